@@ -1,0 +1,25 @@
+"""Bounds on what an input may ask for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from formatkit.errors import LimitError
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each limit lies well above what real dumps need, and has a `--max-NAME` option."""
+
+    depth: int = field(default=200, metadata={"help": "levels of nesting"})
+    count: int = field(default=20_000_000, metadata={"help": "elements of one array or list"})
+    string: int = field(default=64 << 20, metadata={"help": "bytes of one string or field"})
+    unpacked: int = field(default=256 << 30, metadata={"help": "bytes that an input unpacks to"})
+
+    def require(self, limit: str, amount: int, what: str, address: int | None = None) -> None:
+        """Raise LimitError if `amount` is past the named limit. `what` says what was measured."""
+        allowed = getattr(self, limit)
+        if amount > allowed:
+            raise LimitError(
+                f"{what} is {amount:,}, past the limit of {allowed:,}; raise it with --max-{limit}", address
+            )

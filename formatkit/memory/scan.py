@@ -1,0 +1,82 @@
+"""Passing over all of memory, in constant space."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from formatkit.memory.pages import PageStore
+from formatkit.progress import Progress
+
+# Small enough to stay in the processor's cache between the read and the comparison.
+_CHUNK_SIZE = 512 << 10
+_CHUNKS_A_REPORT = 16
+
+
+class Chunk(NamedTuple):
+    """Consecutive bytes from `address`. The first `size` are this chunk's own; the rest overlap the next."""
+
+    address: int
+    size: int
+    data: NDArray[np.uint8]
+
+
+def chunks(store: PageStore, start: int, end: int, overlap: int, progress: Progress | None) -> Iterator[Chunk]:
+    stretches = _stretches(store, start, end, overlap)
+    total, done, count = sum(high - low for low, high in stretches), 0, 0
+    buffer = np.empty(_CHUNK_SIZE + overlap, np.uint8)
+    for low, high in stretches:
+        for address in range(low, high, _CHUNK_SIZE):
+            if progress and count % _CHUNKS_A_REPORT == 0:
+                progress("scanning memory", done, total)
+            size = min(_CHUNK_SIZE, high - address)
+            for part in store.fill(address, buffer.data[: min(size + overlap, end - address)]):
+                if (own := min(size, part.stop) - part.start) > 0:
+                    yield Chunk(address + part.start, own, buffer[part.start : part.stop])
+            done += size
+            count += 1
+
+
+def _stretches(store: PageStore, start: int, end: int, margin: int) -> list[tuple[int, int]]:
+    """The ranges that may hold anything but zeros.
+
+    Each starts `margin` early, since what is looked for may begin with zeros that lie in a hole.
+    """
+    with store.lock:
+        regions = store.regions.within(start, end)
+        found = [(address, address + len(data)) for address, data in store.overlay.edits(start, end - start)]
+    for region in regions:
+        if region.backing:
+            shift = region.start - region.offset
+            found += [(e.start + shift, e.stop + shift) for e in region.backing.extents(region.offset, region.size)]
+    merged: list[tuple[int, int]] = []
+    for low, high in sorted(found):
+        if merged and low - margin <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(high, merged[-1][1])
+        else:
+            merged.append((max(start, low - margin), high))
+    return merged
+
+
+def matches(chunk: Chunk, pattern: bytes, align: int) -> list[int]:
+    """The addresses in a chunk's own part at which `pattern` starts."""
+    first = -chunk.address % align
+    stop = min(chunk.size, len(chunk.data) - len(pattern) + 1)
+    if stop <= first:
+        return []
+    # One comparison of a whole word, or of a byte that is not zero, leaves few places to look closer at.
+    if align % 4 == 0 and len(pattern) >= 4 and any(pattern[:4]):
+        words = chunk.data[first : first + (stop - first + 3) // 4 * 4].view(np.uint32)
+        starts = np.flatnonzero(words == np.frombuffer(pattern, np.uint32, 1)[0]) * 4 + first
+    else:
+        anchor = len(pattern) - len(pattern.lstrip(b"\0"))
+        starts = np.flatnonzero(chunk.data[first + anchor : stop + anchor] == pattern[anchor]) + first
+    starts = starts[(starts - first) % align == 0]
+    for offset, byte in enumerate(pattern):
+        if not len(starts):
+            break
+        starts = starts[chunk.data[starts + offset] == byte]
+    return [chunk.address + offset for offset in starts.tolist()]

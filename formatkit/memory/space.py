@@ -1,0 +1,347 @@
+"""The address space that every decoder reads through."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from formatkit.errors import AlignmentError, BadDataError, FaultError, UsageError
+from formatkit.memory.backing import BytesBacking, ZeroBacking
+from formatkit.memory.overlay import PAGE_SHIFT, PAGE_SIZE
+from formatkit.memory.pages import PageEvent, PageStore, Peek
+from formatkit.memory.regions import ADDRESS_LIMIT, Region
+from formatkit.memory.watch import Access, Endian, Watch, Watches
+from formatkit.progress import Progress
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+    from formatkit.memory.bulk import Gathered
+    from formatkit.memory.scan import Chunk
+
+_IN_PAGE = PAGE_SIZE - 1
+_STRING_STEP = 128
+
+
+class Memory:
+    """A sparse 64-bit address space, with a byte order and a word size.
+
+    An address is present, missing or unmapped. Reading either of the last two raises FaultError and
+    never gives zeros. Writes go to an overlay and never reach the input.
+
+    `generation` grows whenever what was decoded earlier may be out of date. Set `check_alignment` to
+    have integer accesses at unaligned addresses raise AlignmentError.
+    """
+
+    def __init__(self, endian: Endian = "little", word_size: int = 8, name: str = "input") -> None:
+        if endian not in ("big", "little") or word_size not in (4, 8):
+            raise UsageError(f"memory is big- or little-endian with words of 4 or 8 bytes, not {endian}/{word_size}")
+        self.endian: Endian = endian
+        self.word_size = word_size
+        self.name = name
+        self.check_alignment = False
+        self.generation = 0
+        self._store = PageStore()
+        self._quick = self._store.quick
+        self._watches = Watches()
+        self._recorded: builtins.set[tuple[int, int]] | None = None
+
+    @classmethod
+    def from_bytes(
+        cls, data: bytes, base: int = 0, endian: Endian = "little", word_size: int = 8, name: str = "input"
+    ) -> Memory:
+        """Memory that holds `data` at `base`, and nothing else."""
+        memory = cls(endian, word_size, name)
+        memory.map_bytes(base, data)
+        return memory
+
+    def __repr__(self) -> str:
+        regions = len(self._store.regions)
+        return f"<Memory {self.name!r}: {8 * self.word_size}-bit, {self.endian}-endian, {regions} regions>"
+
+    def map_region(self, region: Region) -> None:
+        """Add a region, in place of whatever it covers."""
+        if self._clear(region.start, region.size):
+            with self._store.lock:
+                self._store.regions.add(region)
+                self._changed(region.start, region.size)
+            if self._store.tracers:
+                self._store.trace(PageEvent("mapped" if region.present else "unmapped", region.start, region.size))
+
+    def map(self, address: int, size: int = PAGE_SIZE, label: str = "") -> None:
+        """Map fresh memory, all zeros."""
+        self.map_region(Region(address, address + size, ZeroBacking(), label=label))
+
+    def map_bytes(self, address: int, data: bytes, label: str = "") -> None:
+        """Map a copy of `data`."""
+        self.map_region(Region(address, address + len(data), BytesBacking(bytes(data)), label=label))
+
+    def mark_unreadable(self, address: int, size: int = PAGE_SIZE, why: str = "marked unreadable") -> None:
+        """Make a range missing, as if the dump had left it out."""
+        self.map_region(Region(address, address + size, why_missing=why))
+
+    def unmap(self, address: int, size: int = PAGE_SIZE) -> None:
+        """Remove a range, with its edits."""
+        if self._clear(address, size):
+            with self._store.lock:
+                self._store.regions.remove(address, address + size)
+                self._changed(address, size)
+            self._store.trace(PageEvent("unmapped", address, size))
+
+    def regions(self, start: int = 0, end: int = ADDRESS_LIMIT) -> list[Region]:
+        """The present and missing regions in [start, end), clipped to it, in order."""
+        return list(self._store.regions.within(start, end))
+
+    def region_at(self, address: int) -> Region | None:
+        """The region that holds an address; None if it is unmapped."""
+        return self._store.regions.find(address)
+
+    def present(self, address: int, size: int = ADDRESS_LIMIT) -> int:
+        """How many bytes from `address` on, up to `size`, are present with no break."""
+        return self._store.present(address, size)
+
+    def has(self, address: int, size: int = 1) -> bool:
+        """Whether a whole range is present."""
+        return size >= 0 and self._store.present(address, size) == size
+
+    def fault(self, address: int) -> FaultError:
+        """The error that says why an address that is not present can't be read."""
+        return self._store.fault(address)
+
+    def drop_cache(self) -> None:
+        """Forget every loaded page, so that a live process is read anew. Edits stay."""
+        self._changed(0, ADDRESS_LIMIT)
+
+    def read(self, address: int, size: int) -> bytes:
+        """Exactly `size` bytes."""
+        page = self._quick.get(address >> PAGE_SHIFT)
+        low = address & _IN_PAGE
+        if page is not None and 0 <= size <= PAGE_SIZE - low:
+            return page[low : low + size]
+        return self._read_observed(address, size)
+
+    def peek(self, address: int, size: int) -> Peek:
+        """Look at any range, holes and all. No error is raised and no watchpoint fires."""
+        return self._store.peek(address, size)
+
+    def integer(self, address: int, size: int, signed: bool = False) -> int:
+        """The integer of `size` bytes."""
+        if self.check_alignment and address % size:
+            raise AlignmentError(address, size)
+        return int.from_bytes(self.read(address, size), self.endian, signed=signed)
+
+    def u8(self, address: int) -> int:
+        return self.integer(address, 1)
+
+    def u16(self, address: int) -> int:
+        return self.integer(address, 2)
+
+    def u32(self, address: int) -> int:
+        return self.integer(address, 4)
+
+    def u64(self, address: int) -> int:
+        return self.integer(address, 8)
+
+    def i32(self, address: int) -> int:
+        return self.integer(address, 4, signed=True)
+
+    def word(self, address: int) -> int:
+        """The unsigned integer of a pointer's size."""
+        return self.integer(address, self.word_size)
+
+    def c_string(self, address: int, longest: int = 4096) -> bytes:
+        """The bytes before the next NUL. BadDataError if there are more than `longest`."""
+        length = 0
+        while length <= longest:
+            data, absent = self.peek(address + length, _STRING_STEP)
+            # An absent byte ends the search as a NUL does; the read below then raises the fault.
+            ends = [end for end in (data.find(0), absent.find(1) if absent else -1) if end >= 0]
+            length += min(ends, default=_STRING_STEP)
+            if ends and length <= longest:
+                return self.read(address, length + 1)[:-1]
+        raise BadDataError(f"the string at {address:#x} does not end within {longest:,} bytes", address)
+
+    def get(self, address: int, bits: int) -> int:
+        """The unsigned integer of 8, 16, 32 or 64 bits."""
+        return self.integer(address, _size_of(bits, (8, 16, 32, 64)))
+
+    def set(self, address: int, bits: int, value: int) -> int:
+        """Store an integer of 8, 16, 32 or 64 bits, and return the old one, unsigned."""
+        size = _size_of(bits, (8, 16, 32, 64))
+        if self.check_alignment and address % size:
+            raise AlignmentError(address, size)
+        if not -(1 << (bits - 1)) <= value < (1 << bits):
+            raise UsageError(f"{value:#x} does not fit in {bits} bits")
+        return int.from_bytes(self.write(address, value.to_bytes(size, self.endian, signed=value < 0)), self.endian)
+
+    def compare_exchange(self, address: int, bits: int, expected: int, value: int) -> int:
+        """Store `value` if the 32 or 64 bits equal `expected`, atomically. Returns what was found."""
+        size = _size_of(bits, (32, 64))
+        with self._store.lock:
+            found = self.integer(address, size)
+            if found == (expected + (1 << bits) if expected < 0 else expected):
+                self.set(address, bits, value)
+            return found
+
+    def write(self, address: int, data: bytes) -> bytes:
+        """Store bytes in the overlay, all or none, and return those they replace."""
+        with self._store.lock:
+            old = self._store.read(address, len(data))
+            self._store.overlay.store(address, data)
+            self._changed(address, len(data))
+            self._watches.report(address, data, self.endian, old)
+        return old
+
+    def zero_page(self, address: int) -> None:
+        """Store zeros over the page that holds `address`."""
+        self.write(address & ~_IN_PAGE, bytes(PAGE_SIZE))
+
+    def edits(self, start: int = 0, end: int = ADDRESS_LIMIT) -> list[tuple[int, bytes]]:
+        """The runs of written bytes in [start, end), in order, each with its address."""
+        with self._store.lock:
+            return list(self._store.overlay.edits(start, end - start))
+
+    def revert(self, address: int = 0, size: int = ADDRESS_LIMIT) -> None:
+        """Take back the edits in a range. Watchpoints see that as stores."""
+        with self._store.lock:
+            edits = self.edits(address, address + size)
+            self._store.overlay.discard(address, size)
+            self._changed(address, size)
+            for start, edited in edits:
+                self._watches.report(start, self.peek(start, len(edited)).data, self.endian, edited)
+
+    def watch(self, address: int, size: int = 1, on_hit: Callable[[Access], None] | None = None) -> Watch:
+        """Record each load and store that touches a range, whether it is mapped yet or not."""
+        if size < 1:
+            raise UsageError(f"a watch covers at least one byte, not {size}")
+        watch = Watch(address, size, on_hit)
+        with self._store.lock:
+            self._watches.all += (watch,)
+            self._changed(address, size)
+        return watch
+
+    def unwatch(self, watch: Watch) -> None:
+        with self._store.lock:
+            self._watches.all = tuple(other for other in self._watches.all if other is not watch)
+
+    def poll(self) -> list[Access]:
+        """Read the watched ranges anew, and report as stores what another process changed since the last poll."""
+        self.drop_cache()
+        return self._watches.poll(self.peek, self.endian)
+
+    @property
+    def watches(self) -> tuple[Watch, ...]:
+        return self._watches.all
+
+    def page_has_watches(self, address: int) -> bool:
+        """Whether any watch touches the page that holds `address`."""
+        return self._watches.touch(address & ~_IN_PAGE, PAGE_SIZE)
+
+    def trace_pages(self, tracer: Callable[[PageEvent], None]) -> Callable[[], None]:
+        """Tell `tracer` of pages as they are mapped, unmapped and loaded. Returns the call that stops it."""
+        self._store.tracers.append(tracer)
+        return lambda: self._store.tracers.remove(tracer)
+
+    def decoding(self, field: str | Callable[[], str]) -> AbstractContextManager[None]:
+        """Name what this thread reads inside the `with` block. A callable is asked only on a hit."""
+        return self._watches.naming(field)
+
+    @contextmanager
+    def recording(self) -> Iterator[list[range]]:
+        """Gives a list that, after the `with` block, holds every range read in it. Scans do not count."""
+        ranges: list[range] = []
+        recorded: builtins.set[tuple[int, int]] = set()
+        self._recorded = recorded
+        self.drop_cache()
+        try:
+            yield ranges
+        finally:
+            self._recorded = None
+            ranges.extend(range(address, address + size) for address, size in sorted(recorded))
+
+    def dtype(self, kind: DTypeLike) -> Any:
+        """A numpy dtype in this memory's byte order, unless it states "<" or ">". "word" is a pointer."""
+        from formatkit.memory import bulk
+
+        return bulk.stored_dtype(kind, self.endian, self.word_size)
+
+    def array(self, address: int, count: int, kind: DTypeLike) -> NDArray[Any]:
+        """`count` consecutive items, such as "u2" or "word", in the host's byte order."""
+        from formatkit.memory import bulk
+
+        dtype = self.dtype(kind)
+        return bulk.to_native(self.read(address, count * dtype.itemsize), dtype)
+
+    def gather(self, addresses: ArrayLike, kind: DTypeLike) -> Gathered:
+        """One item, which may be a record of up to a page, from each address.
+
+        An item that can't be read is marked in the result and raises nothing.
+        """
+        from formatkit.memory import bulk
+
+        observed = self._recorded is not None or self._watches.all
+        return bulk.gather(self._store, addresses, self.dtype(kind), self._observe if observed else None)
+
+    def chunks(
+        self, start: int = 0, end: int = ADDRESS_LIMIT, overlap: int = 0, progress: Progress | None = None
+    ) -> Iterator[Chunk]:
+        """Scan what is present in [start, end), but for stretches known to be all zeros.
+
+        Each chunk runs `overlap` bytes into the next, and is valid only until the next is asked for.
+        """
+        from formatkit.memory import scan
+
+        for chunk in scan.chunks(self._store, start, end, overlap, progress):
+            self._watches.report(chunk.address, chunk.data.data[: chunk.size], self.endian)
+            yield chunk
+
+    def find(
+        self, pattern: bytes, start: int = 0, end: int = ADDRESS_LIMIT, align: int = 1, progress: Progress | None = None
+    ) -> Iterator[int]:
+        """Each multiple of `align` in [start, end) at which `pattern` stands. It must not be all zeros."""
+        from formatkit.memory import scan
+
+        if not any(pattern):
+            raise UsageError("a search needs at least one byte that is not zero")
+        for chunk in self.chunks(start, end, len(pattern) - 1, progress):
+            yield from scan.matches(chunk, pattern, align)
+
+    def _read_observed(self, address: int, size: int) -> bytes:
+        if size < 0:
+            raise BadDataError(f"the length of the data at {address:#x} is negative ({size})", address)
+        data = self._store.read(address, size)
+        self._observe(address, data)
+        number = address >> PAGE_SHIFT
+        if 0 < size <= PAGE_SIZE and self._recorded is None and self._store.page(number).absent is None:
+            with self._store.lock:
+                page = self._store.page(number)
+                if page.absent is None and not self.page_has_watches(address):
+                    self._quick[number] = page.data
+        return data
+
+    def _observe(self, address: int, data: bytes) -> None:
+        if self._recorded is not None and data:
+            self._recorded.add((address, len(data)))
+        if self._watches.all:
+            self._watches.report(address, data, self.endian)
+
+    def _clear(self, address: int, size: int) -> bool:
+        """Make way for a change of mapping. False if the range is empty."""
+        if address < 0 or size < 0 or address + size > ADDRESS_LIMIT:
+            raise UsageError(f"{size:,} bytes at {address:#x} do not fit in a 64-bit address space")
+        if self._store.overlay:
+            with self._store.lock:
+                self._store.overlay.discard(address, size)
+        return size > 0
+
+    def _changed(self, address: int, size: int) -> None:
+        self._store.forget(address, size)
+        self.generation += 1
+
+
+def _size_of(bits: int, allowed: tuple[int, ...]) -> int:
+    if bits not in allowed:
+        raise UsageError(f"the width must be one of {', '.join(map(str, allowed))} bits, not {bits}")
+    return bits // 8
