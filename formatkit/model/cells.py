@@ -1,0 +1,131 @@
+"""How one column's cells are stored."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indexes = NDArray[np.intp] | slice
+
+
+class Cells(ABC):
+    """The cells of one column."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, indexes: Indexes) -> Cells:
+        """Some of the cells."""
+
+    @abstractmethod
+    def values(self) -> list[Any]:
+        """The cells as Python values."""
+
+    def coded(self) -> tuple[NDArray[np.intp], list[Any]]:
+        """A code for each cell, and the value of each code. Cells are equal just when their codes are."""
+        return _code(self.values())
+
+    def array(self) -> NDArray[Any]:
+        return object_array(self.values())
+
+    def mapped(self, convert: Callable[[Any], Any]) -> list[Any]:
+        """`convert` of each cell, worked out once for each distinct value."""
+        codes, values = self.coded()
+        converted: list[Any] = object_array([convert(value) for value in values])[codes].tolist()
+        return converted
+
+
+class Numbers(Cells):
+    """Integers or booleans. Where `present` is given and False, the cell is None."""
+
+    def __init__(self, numbers: NDArray[Any], present: NDArray[np.bool_] | None = None) -> None:
+        self.numbers = numbers
+        self.present = None if present is None or present.all() else present
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, indexes: Indexes) -> Numbers:
+        return Numbers(self.numbers[indexes], None if self.present is None else self.present[indexes])
+
+    def values(self) -> list[Any]:
+        values: list[Any] = self.array().tolist()
+        return values
+
+    def array(self) -> NDArray[Any]:
+        # Not floats with NaN, which would round addresses.
+        return self.numbers if self.present is None else np.where(self.present, self.numbers.astype(object), None)  # type: ignore[call-overload,unused-ignore]
+
+    def coded(self) -> tuple[NDArray[np.intp], list[Any]]:
+        distinct, codes = np.unique(self.numbers, return_inverse=True)
+        if self.present is None:
+            return codes, distinct.tolist()
+        return np.where(self.present, codes, len(distinct)), [*distinct.tolist(), None]
+
+
+class Labels(Cells):
+    """Values that stand for integer keys, such as the names behind pointers.
+
+    `label` is a sequence that the keys index, or a function. A function runs once for each distinct
+    key, and only for the rows that are looked at. It must not raise for damaged input.
+    """
+
+    def __init__(self, keys: NDArray[Any], label: Sequence[Any] | Callable[[int], Any]) -> None:
+        self.keys = keys
+        self._label: Callable[[int], Any]
+        if callable(label):
+            self._label = label if hasattr(label, "cache_info") else cache(label)
+        else:
+            self._label = cache(label.__getitem__)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def take(self, indexes: Indexes) -> Labels:
+        return Labels(self.keys[indexes], self._label)
+
+    def values(self) -> list[Any]:
+        return list(map(self._label, self.keys.tolist()))
+
+    def coded(self) -> tuple[NDArray[np.intp], list[Any]]:
+        distinct, key_codes = np.unique(self.keys, return_inverse=True)
+        label_codes, labels = _code(list(map(self._label, distinct.tolist())))
+        return label_codes[key_codes], labels
+
+
+class Objects(Cells):
+    """Any Python values."""
+
+    def __init__(self, objects: Sequence[Any] | NDArray[Any]) -> None:
+        self._objects = objects if isinstance(objects, np.ndarray) else object_array(objects)
+
+    def __len__(self) -> int:
+        return len(self._objects)
+
+    def take(self, indexes: Indexes) -> Objects:
+        return Objects(self._objects[indexes])
+
+    def values(self) -> list[Any]:
+        values: list[Any] = self._objects.tolist()
+        return values
+
+
+def object_array(values: Sequence[Any]) -> NDArray[Any]:
+    """A one-dimensional array, even of values that are lists."""
+    return np.fromiter(values, object, len(values))
+
+
+def _code(values: list[Any]) -> tuple[NDArray[np.intp], list[Any]]:
+    try:
+        keys, distinct = values, dict(zip(values, values, strict=True))
+    except TypeError:
+        keys = [repr(value) if isinstance(value, list | dict) else value for value in values]
+        distinct = dict(zip(keys, values, strict=True))
+    code_of = {key: code for code, key in enumerate(distinct)}
+    return np.fromiter(map(code_of.__getitem__, keys), np.intp, len(keys)), list(distinct.values())

@@ -1,0 +1,121 @@
+"""Tables and trees as JSON and CSV."""
+
+from __future__ import annotations
+
+import csv
+import json
+import math
+from functools import partial
+from typing import TYPE_CHECKING, Any, TextIO
+
+from formatkit.model.column import Column
+from formatkit.model.finding import Finding
+from formatkit.model.node import Link, Node
+from formatkit.model.text import printable
+
+if TYPE_CHECKING:
+    from formatkit.model.cells import Cells
+    from formatkit.model.table import Table
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+# ASCII only: names may hold lone surrogates and terminal escapes, and both are safe as \u sequences.
+encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def hex_or_none(address: int | None) -> str | None:
+    return None if address is None else f"{address:#x}"
+
+
+def write_json_lines(table: Table, stream: TextIO) -> None:
+    """Write a JSON object for each row, a line each."""
+    # Encoding by the column spells each distinct name once, several times faster than by the row.
+    line = "{" + ",".join(encode(name).replace("%", "%%") + ":%s" for name in table.names) + "}\n"
+    for batch in table.batches():
+        cells = [_json_cells(column, batch.cells(column.name)) for column in table.columns]
+        stream.write("".join([line % row for row in zip(*cells, strict=True)]))
+
+
+def _json_cells(column: Column, cells: Cells) -> list[Any]:
+    from formatkit.model.cells import Numbers
+
+    if isinstance(cells, Numbers) and cells.present is None and cells.numbers.dtype.kind in "iu":
+        return [f'"{value:#x}"' for value in cells.values()] if column.kind == "address" else cells.values()
+    return cells.mapped(lambda value: encode(column.json(value)))
+
+
+def write_csv(table: Table, stream: TextIO) -> None:
+    """Write a header and the rows. Text that a spreadsheet would run as a formula gets a leading quote."""
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(table.names)
+    for batch in table.batches():
+        cells = [batch.cells(column.name).mapped(partial(_csv_cell, column)) for column in table.columns]
+        writer.writerows(zip(*cells, strict=True))
+
+
+def _csv_cell(column: Column, value: Any) -> str:
+    text = printable(column.text(value))
+    return f"'{text}" if not isinstance(value, int) and text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def finding_json(finding: Finding) -> dict[str, Any]:
+    always = {
+        "severity": finding.severity,
+        "format": finding.format or None,
+        "at": hex_or_none(finding.at),
+        "damage_at": hex_or_none(finding.damage_at),
+        "damage_size": finding.damage_size,
+        "message": finding.message,
+    }
+    further = {"path": finding.path, "expected": finding.expected, "found": finding.found, "member": finding.member}
+    return always | {key: value for key, value in further.items() if value}
+
+
+def write_tree_json(node: Node, stream: TextIO) -> None:
+    """Write a tree as one JSON document, with each node's range, link and findings."""
+    children = node.children
+    head = encode(_node_json(node))
+    if not children and node.kind not in ("struct", "array"):
+        stream.write(head)
+        return
+    stream.write(head[:-1] + ',"children":[')
+    for index, child in enumerate(children):
+        stream.write("," if index else "")
+        write_tree_json(child, stream)
+    stream.write("]}")
+
+
+def tree_values_json(node: Node) -> Any:
+    """A tree as plain JSON values: enums as their names, bytes as hex, addresses as strings."""
+    return node.values(_value_json)
+
+
+def _node_json(node: Node) -> dict[str, Any]:
+    keys = {
+        "name": node.name,
+        "kind": node.kind,
+        "value": _value_json(node),
+        "text": node.text,
+        "at": hex_or_none(node.at),
+        "size": node.size,
+        "mask": node.mask.hex() if node.mask else None,
+        "space": node.space.name if node.space else None,
+        "focus": node.focus,
+        "link": _link_json(node.link) if node.link else None,
+        "findings": [finding_json(finding) for finding in node.findings] or None,
+    }
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _link_json(link: Link) -> dict[str, Any]:
+    further = {"options": dict(link.options), "member": link.member}
+    return {"at": hex_or_none(link.at), "format": link.format} | {key: value for key, value in further.items() if value}
+
+
+def _value_json(node: Node) -> Any:
+    value = node.value
+    if isinstance(value, bytes):
+        return value.hex()
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)  # JSON has no such numbers, so "NaN" and "Infinity" go as strings.
+    return f"{value:#x}" if node.kind == "address" and isinstance(value, int) else value

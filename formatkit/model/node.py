@@ -1,0 +1,315 @@
+"""The tree that one instance decodes to."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from formatkit.errors import FormatkitError, PluginError
+from formatkit.model.finding import Finding
+from formatkit.model.text import printable, value_text
+
+if TYPE_CHECKING:
+    from formatkit.memory.space import Memory
+
+NodeKind = Literal["value", "address", "enum", "struct", "array", "gap"]
+Value = int | float | bool | str | bytes | None
+
+_PATH_STEP = re.compile(r"\[-?\d+\]|[^.\[]+")
+
+
+@dataclass(frozen=True)
+class Link:
+    """An address, and the format found there. With no format it leads to plain bytes."""
+
+    at: int | None
+    format: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    member: str | None = None
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Draws an array node as a picture, with a cell for each child.
+
+    `cells[i]` is the state of child i, as an index into `states`. The first state is drawn as empty.
+    """
+
+    states: tuple[str, ...]
+    cells: bytes
+
+
+class LazyNodes(Sequence["Node"]):
+    """Children of any number, each made when it is first asked for.
+
+    `ordered` says that their addresses never fall, so that one can be found by bisection. `damaged`
+    lists those that hold findings, if that is known without making them all.
+    """
+
+    def __init__(
+        self, count: int, make: Callable[[int], Node], ordered: bool = True, damaged: Iterable[int] | None = None
+    ) -> None:
+        self._count = count
+        self._make = make
+        self._made: dict[int, Node] = {}
+        self.ordered = ordered
+        self.damaged = None if damaged is None else sorted(damaged)
+
+    def __len__(self) -> int:
+        return self._count
+
+    @overload
+    def __getitem__(self, index: int) -> Node: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Node]: ...
+    def __getitem__(self, index: int | slice) -> Node | list[Node]:
+        if isinstance(index, slice):
+            return [self[position] for position in range(self._count)[index]]
+        index = range(self._count)[index]
+        return self._made.get(index) or self._made.setdefault(index, self._make_safely(index))
+
+    def __iter__(self) -> Iterator[Node]:
+        # A pass over millions of children must not keep them all.
+        return (self._made.get(index) or self._make_safely(index) for index in range(self._count))
+
+    def _make_safely(self, index: int) -> Node:
+        try:
+            return self._make(index)
+        except PluginError:
+            raise
+        except FormatkitError as error:
+            return Node(f"[{index}]").fail(error)
+
+
+class Node:
+    """A name, a raw value and its meaning, tied to the bytes that they came from.
+
+    `at` and `size` are None for a derived value. `mask` has a byte for each byte of a bit field's
+    range. `space` is the memory that holds the bytes, where it is not the parent's. The elements of an
+    array are named "[0]", "[1]" and so on. An enum's `text` is its name. On a root, `focus` is the path
+    of the part that was asked for.
+
+    `children` may be a function, which runs when they are first needed. If it raises a FormatkitError,
+    what it gave until then is kept and the error becomes a finding.
+
+    A child is reached as `node["frames[0].pc"]` or, unless Node has that attribute, `node.frames[0].pc`.
+    """
+
+    __slots__ = (
+        "_children", "at", "doc", "findings", "focus", "grid", "kind",
+        "link", "mask", "name", "size", "space", "text", "value",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        name: str,
+        value: Value = None,
+        *,
+        text: str | None = None,
+        at: int | None = None,
+        size: int | None = None,
+        mask: bytes | None = None,
+        kind: NodeKind | None = None,
+        link: Link | None = None,
+        children: Sequence[Node] | Callable[[], Iterable[Node]] | None = None,
+        findings: Iterable[Finding] = (),
+        space: Memory | None = None,
+        doc: str | None = None,
+        grid: Grid | None = None,
+    ) -> None:
+        self.name = name
+        self.value = value
+        self.text = text
+        self.at = at
+        self.size = size
+        self.mask = mask
+        self.kind: NodeKind = kind or ("value" if children is None else "struct")
+        self.link = link
+        self.findings = list(findings)
+        self.space = space
+        self.doc = doc
+        self.grid = grid
+        self.focus: str | None = None
+        self._children = () if children is None else children
+
+    @property
+    def children(self) -> Sequence[Node]:
+        if not callable(make := self._children):
+            return make
+        made: list[Node] = []
+        try:
+            for child in make():
+                made.append(child)  # noqa: PERF402 - an error must leave the earlier ones in place
+        except PluginError:
+            raise
+        except FormatkitError as error:
+            self.fail(error)
+        self._children = made
+        return made
+
+    @children.setter
+    def children(self, children: Sequence[Node] | Callable[[], Iterable[Node]]) -> None:
+        self._children = children
+
+    @property
+    def expandable(self) -> bool:
+        """Whether there may be children. Asking makes none."""
+        return callable(self._children) or len(self._children) > 0
+
+    def add(self, *nodes: Node) -> Node:
+        """Append children, and return this node."""
+        self._children = [*self.children, *nodes]
+        return self
+
+    def fail(self, error: FormatkitError) -> Node:
+        """Record the error that stopped the decoding here, and return this node."""
+        self.findings.append(replace(Finding.from_error(error), severity="error"))
+        return self
+
+    def covers(self, address: int) -> bool:
+        return self.at is not None and self.at <= address < self.at + (self.size or 0)
+
+    def get(self, path: str) -> Node | None:
+        """The node at a path below this one, or None."""
+        trail = self.trail(path)
+        return trail[-1] if trail else None
+
+    def trail(self, path: str) -> list[Node]:
+        """The nodes from this one down to the one at `path`; empty if there is none."""
+        if path[:1] != "[" and (child := self._child(path)):
+            return [self, child]
+        trail = [self]
+        for step in _PATH_STEP.findall(path):
+            if (child := trail[-1]._child(step)) is None:
+                return []
+            trail.append(child)
+        return trail
+
+    def locate(self, address: int, space: Memory | None = None) -> list[Node]:
+        """The nodes from this one down to the innermost that covers an address; empty if none does.
+
+        The address is in `space`, by default this node's own.
+        """
+        return self._locate(address, space or self.space, self.space)
+
+    def walk(self, path: str = "") -> Iterator[tuple[str, Node]]:
+        """This node and all below it, parents first, each with its path."""
+        return self._walk(path, lambda node: node.children)
+
+    def all_findings(self) -> list[Finding]:
+        """The findings of the whole tree, each with the path of its node."""
+        return [
+            replace(finding, path=finding.path or path)
+            for path, node in self._walk("", _children_with_findings)
+            for finding in node.findings
+        ]
+
+    def values(self, leaf: Callable[[Node], Any] = lambda node: node.value) -> Any:
+        """The tree as plain dicts, lists and values, with enums as their names and no gaps."""
+        if self.kind == "array":
+            return [child.values(leaf) for child in self.children if child.kind != "gap"]
+        if self.kind == "struct":
+            return {child.name: child.values(leaf) for child in self.children if child.kind != "gap"}
+        return self.text if self.kind == "enum" and self.text is not None else leaf(self)
+
+    def __getitem__(self, key: str | int) -> Node:
+        if isinstance(key, int):
+            return self.children[key]
+        if (node := self.get(key)) is None:
+            raise KeyError(f"{self.name} has no {key}")
+        return node
+
+    def __getattr__(self, name: str) -> Node:
+        if name.startswith("_") or (child := self._child(name)) is None:
+            raise AttributeError(name)
+        return child
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self.children)
+
+    def __dir__(self) -> list[str]:
+        names = [] if self.kind == "array" else [child.name for child in self.children]
+        return [*super().__dir__(), *filter(str.isidentifier, names)]
+
+    def __repr__(self) -> str:
+        parts = [self.name]
+        if self.value is not None:
+            parts.append(f"= {value_text(self):.80}")
+        if self.text:
+            parts.append(f"({printable(self.text)})")
+        if self.at is not None:
+            parts.append(f"at {self.at:#x}:{self.size}")
+        if self.kind == "array":
+            parts.append(f"[{len(self.children)} items]")
+        elif self.kind == "struct":
+            parts.append("{" + ", ".join(child.name for child in self.children) + "}")
+        return f"<Node {' '.join(parts)}>"
+
+    def _child(self, step: str) -> Node | None:
+        children = self.children
+        if step.startswith("[") and step[1:-1].lstrip("-").isdecimal():
+            index = int(step[1:-1])
+            return children[index] if -len(children) <= index < len(children) else None
+        return None if self.kind == "array" else next((child for child in children if child.name == step), None)
+
+    def _walk(self, path: str, below: Callable[[Node], Iterable[Node]]) -> Iterator[tuple[str, Node]]:
+        # Children are made before their parent is given out, since making them may add a finding to it.
+        stack = [(path, iter(below(self)))]
+        yield path, self
+        while stack:
+            parent_path, siblings = stack[-1]
+            if (node := next(siblings, None)) is None:
+                stack.pop()
+                continue
+            node_path = join_path(parent_path, node.name)
+            if node.expandable:
+                stack.append((node_path, iter(below(node))))
+            yield node_path, node
+
+    def _locate(self, address: int, wanted: Memory | None, inherited: Memory | None) -> list[Node]:
+        space = self.space or inherited
+        children = self.children
+        if isinstance(children, LazyNodes):
+            children = _candidates(children, address) if children.ordered else []
+        # A child may lie outside its parent, so the others are tried too, after those that cover it.
+        for child in sorted(children, key=lambda child: not child.covers(address)):
+            if (child.expandable or child.covers(address)) and (trail := child._locate(address, wanted, space)):
+                return [self, *trail]
+        return [self] if space is wanted and self.covers(address) else []
+
+
+def _candidates(children: LazyNodes, address: int) -> list[Node]:
+    """The last child that starts at or before an address, and the one before, which may be longer."""
+    after = bisect_right(children, address, key=lambda child: child.at or 0)
+    return children[max(0, after - 2) : after]
+
+
+def _children_with_findings(node: Node) -> Iterable[Node]:
+    children = node.children
+    if isinstance(children, LazyNodes) and children.damaged is not None:
+        return [children[index] for index in children.damaged]
+    return children
+
+
+def join_path(path: str, name: str) -> str:
+    """The path of the child `name` of the node at `path`."""
+    return f"{path}{name}" if not path or name.startswith("[") else f"{path}.{name}"
+
+
+def path_of(trail: Sequence[Node]) -> str:
+    """The path from the first node of a trail to its last."""
+    path = ""
+    for node in trail[1:]:
+        path = join_path(path, node.name)
+    return path
+
+
+def bit_node(name: str, value: Value, memory: Memory, at: int, size: int, bits: int, kind: NodeKind = "value") -> Node:
+    """A node for the `bits` of the `size`-byte integer at `at`. Its range is just the bytes with such bits."""
+    mask = bits.to_bytes(size, memory.endian)
+    skipped = size - len(mask.lstrip(b"\0"))
+    mask = mask.strip(b"\0")
+    return Node(name, value, at=at + skipped, size=len(mask), mask=mask, kind=kind)

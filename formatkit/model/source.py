@@ -1,0 +1,130 @@
+"""What opening an input gives, and how a plugin opens new kinds."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from formatkit.limits import Limits
+from formatkit.memory.space import Memory
+from formatkit.memory.watch import Endian
+from formatkit.progress import Progress, no_progress
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the user said about an input. `base`, `endian` and `word_size` describe raw bytes."""
+
+    base: int | None = None
+    endian: Endian | None = None
+    word_size: int | None = None
+    raw: bool = False
+    sysroots: tuple[Path, ...] = ()
+    hs_err: Path | None = None
+    limits: Limits = field(default_factory=Limits)
+
+
+@dataclass(frozen=True)
+class Lack:
+    """Something that a dump lacks, and how to supply it."""
+
+    what: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.what}; {self.remedy}" if self.remedy else self.what
+
+
+@dataclass(frozen=True)
+class MappedFile:
+    """The addresses [start, end) showed the file at `path` from `offset` on."""
+
+    start: int
+    end: int
+    offset: int
+    path: str
+
+
+@dataclass(frozen=True)
+class Thread:
+    """A thread as the dump recorded it. `pc` and `sp` are None on an unknown architecture."""
+
+    id: int
+    signal: int
+    pc: int | None
+    sp: int | None
+    registers: tuple[int, ...] = ()
+
+
+@dataclass
+class Process:
+    """What the operating system recorded of a process. The thread that took the signal comes first."""
+
+    pid: int | None = None
+    command_line: str | None = None
+    signal: int | None = None
+    fault_address: int | None = None
+    threads: list[Thread] = field(default_factory=list)
+    files: list[MappedFile] = field(default_factory=list)
+    auxv: Mapping[int, int] = field(default_factory=dict)
+    live: bool = False
+
+
+class Archive(ABC):
+    """The files of a folder, jar or other archive."""
+
+    @abstractmethod
+    def names(self) -> Sequence[str]:
+        """Every file's name, with "/" between folders."""
+
+    @abstractmethod
+    def read(self, name: str) -> bytes:
+        """One file's bytes. Raises a FormatkitError if it is absent or damaged."""
+
+
+@dataclass
+class Source:
+    """An opened input.
+
+    `container` is its kind, such as "raw" or "elf-core", and `packing` what it came wrapped in,
+    outermost first. `path` is the file that holds its bytes, if one does. `process` is set for a dump
+    or a live process, and `archive` for a collection of files. `identified` says what an input is that
+    formatkit can only show as bytes, with the next step. `resources` closes what it holds open.
+    """
+
+    container: str
+    memory: Memory
+    path: Path | None = None
+    arch: str | None = None
+    process: Process | None = None
+    archive: Archive | None = None
+    packing: list[str] = field(default_factory=list)
+    missing: list[Lack] = field(default_factory=list)
+    identified: str | None = None
+    resources: ExitStack = field(default_factory=ExitStack)
+
+
+@dataclass(frozen=True)
+class Opening:
+    """An input that is being opened. `open_file` opens another file in the same way, such as an unpacked one."""
+
+    settings: Settings
+    open_file: Callable[[Path, Opening], Source]
+    progress: Progress = no_progress
+
+
+class SourceType:
+    """One kind of input. Each is asked in turn, and a file that none takes is raw bytes."""
+
+    name: str
+
+    def open_location(self, location: str, opening: Opening) -> Source | None:
+        """Open something that is no regular file, such as "pid:12" or a folder, if it is of this kind."""
+        return None
+
+    def open_file(self, path: Path, head: bytes, opening: Opening) -> Source | None:
+        """Open a file if it is of this kind. `head` is its first 4,096 bytes."""
+        return None

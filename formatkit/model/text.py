@@ -1,0 +1,67 @@
+"""Numbers as people type them, and values as people read them."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from formatkit.errors import UsageError
+
+if TYPE_CHECKING:
+    from formatkit.model.node import Node
+
+_BYTES_SHOWN = 24
+_INTEGER = re.compile(r"[+-]?(0x[0-9a-f]+|0b[01]+|0o[0-7]+|[0-9]{1,40})")
+_UNITS = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+
+
+def parse_integer(text: str) -> int:
+    """A decimal number, or one after 0x, 0o or 0b."""
+    digits = text.strip().lower().replace("_", "")
+    if not _INTEGER.fullmatch(digits):
+        hint = f"; for hex, write 0x{digits}" if re.fullmatch("[0-9a-f]+", digits) else ""
+        raise UsageError(f"{text!r} is not a number{hint}")
+    return int(digits, 10 if digits.lstrip("+-").isdecimal() else 0)
+
+
+def parse_address(text: str) -> int:
+    """An address, or a sum such as 0x7f00+16-0x8."""
+    if re.fullmatch("0[0-9]+", bare := text.strip()):
+        raise UsageError(f"{bare} could be decimal or hex; write 0x{bare}, or leave out the leading zeros")
+    terms = re.split("(?<=.)(?=[+-])", re.sub(r"\s*([+-])\s*", r"\1", bare))
+    address = sum(map(parse_integer, terms))
+    if not 0 <= address < 1 << 64:
+        raise UsageError(f"{bare} lies outside the 64-bit address space")
+    return address
+
+
+def printable(text: str) -> str:
+    """`text` with escapes in place of all that a terminal or a widget would act on or hide."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def byte_count(size: int) -> str:
+    """A size such as "12 bytes" or "1.5 MiB"."""
+    unit = min(max(0, size.bit_length() - 1) // 10, len(_UNITS) - 1)
+    return f"{size / 1024**unit:.1f} {_UNITS[unit]}" if unit else plural(size, "byte")
+
+
+def plural(count: int, noun: str, nouns: str | None = None) -> str:
+    """A count with its noun, such as "1 frame" or "2,000 frames"."""
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def value_text(node: Node) -> str:
+    """A node's raw value on one line, safe to show."""
+    value = node.value
+    if value is None:
+        return plural(len(node.children), "item") if node.kind == "array" else ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, bytes):
+        return value[:_BYTES_SHOWN].hex(" ") + (" …" if len(value) > _BYTES_SHOWN else "")
+    if isinstance(value, str):
+        return f'"{printable(value)}"'
+    return f"{value:#x}" if node.kind == "address" else str(value)
