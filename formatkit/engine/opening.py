@@ -1,0 +1,79 @@
+"""From what the user named to an Input."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from formatkit.engine.input import Input
+from formatkit.engine.registry import Registry
+from formatkit.errors import InputError
+from formatkit.limits import Limits
+from formatkit.memory.space import Memory
+from formatkit.memory.watch import Endian
+from formatkit.model.source import Opening, Settings, Source
+from formatkit.progress import Progress, no_progress
+from formatkit.sources.raw import raw_bytes, raw_file
+
+_HEAD_SIZE = 4096
+
+
+def open(
+    location: str | os.PathLike[str] | bytes | Memory,
+    *,
+    base: int | None = None,
+    endian: Endian | None = None,
+    word_size: int | None = None,
+    raw: bool = False,
+    member: str | None = None,
+    sysroots: Iterable[str | os.PathLike[str]] = (),
+    hs_err: str | os.PathLike[str] | None = None,
+    limits: Limits | None = None,
+    registry: Registry | None = None,
+    progress: Progress = no_progress,
+) -> Input:
+    """Open a file, a folder, "-", "pid:N" or "hex:DIGITS", or take bytes or a Memory as they are.
+
+    `base`, `endian` and `word_size` describe raw bytes, and `raw` takes a file as such whatever it
+    looks like. `member` picks one file of an archive or folder. `sysroots` are folders that hold the
+    files which a dump names, and `hs_err` is the VM's report of the crash.
+    """
+    registry = registry or Registry()
+    settings = Settings(
+        base, endian, word_size, raw, tuple(map(Path, sysroots)), Path(hs_err) if hs_err else None, limits or Limits()
+    )
+    if isinstance(location, Memory):
+        name, source = location.name, Source("raw", location)
+    elif isinstance(location, bytes):
+        name, source = "bytes", raw_bytes(location, settings)
+    else:
+        name = os.fspath(location)
+        source = _open_location(registry, name, Opening(settings, partial(_open_file, registry), progress))
+    opened = Input(name, source, settings, registry, progress)
+    if member is None:
+        return opened
+    with opened:
+        return opened.member(member)
+
+
+def _open_location(registry: Registry, location: str, opening: Opening) -> Source:
+    for source_type in registry.source_types:
+        with registry.blaming(source_type):
+            if source := source_type.open_location(location, opening):
+                return source
+    return _open_file(registry, Path(location), opening)
+
+
+def _open_file(registry: Registry, path: Path, opening: Opening) -> Source:
+    try:
+        with path.open("rb") as file:
+            head = file.read(_HEAD_SIZE)
+    except OSError as error:
+        raise InputError(f"cannot open {path}: {error.strerror}") from error
+    for source_type in () if opening.settings.raw else registry.source_types:
+        with registry.blaming(source_type):
+            if source := source_type.open_file(path, head, opening):
+                return source
+    return raw_file(path, opening.settings)

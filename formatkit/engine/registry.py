@@ -1,0 +1,129 @@
+"""The installed plugins, and what they registered."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any, TypeVar, cast
+
+import pluggy
+
+from formatkit.errors import FormatkitError, PluginError, UsageError
+from formatkit.model import hooks
+from formatkit.model.format import Format
+from formatkit.model.source import SourceType
+
+T = TypeVar("T")
+
+
+class Registry:
+    """The formats, kinds of input and providers of all plugins.
+
+    `plugins` adds modules or objects with hooks, by name, to those installed under the `formatkit`
+    entry-point group. A plugin that fails is named in `problems`, and the rest work.
+    """
+
+    def __init__(self, plugins: Mapping[str, object] | None = None, installed: bool = True) -> None:
+        self.formats: dict[str, Format] = {}
+        self.source_types: list[SourceType] = []
+        self.problems: list[PluginError] = []
+        self._providers: list[object] = []
+        self._plugin_of: dict[int, str] = {}
+        self._manager = pluggy.PluginManager(hooks.PROJECT)
+        self._manager.add_hookspecs(hooks)
+        if installed:
+            # Built-in plugins go first, so that they win a clash of names.
+            for entry in sorted(entry_points(group=hooks.PROJECT), key=_built_in_first):
+                self._load(entry.name, entry.load)
+        for name, plugin in (plugins or {}).items():
+            self._load(name, partial(_itself, plugin))
+
+    def __repr__(self) -> str:
+        return f"<Registry of {', '.join(self.formats)}>"
+
+    def format(self, name: str) -> Format:
+        """The format of that name."""
+        if name not in self.formats:
+            close = difflib.get_close_matches(name, self.formats, 1, 0.5)
+            guess = f" (did you mean {close[0]}?)" if close else ""
+            raise UsageError(f"there is no format {name!r}{guess}; `formatkit formats` lists them")
+        return self.formats[name]
+
+    def providers(self, kind: Callable[..., T]) -> list[T]:
+        """The registered providers that are instances of a class."""
+        return [cast(T, provider) for provider in self._providers if isinstance(provider, cast(type, kind))]
+
+    def plugin_of(self, part: object) -> str:
+        """The name of the plugin that registered a format, a kind of input or a provider."""
+        return self._plugin_of.get(id(part)) or getattr(part, "name", type(part).__name__)
+
+    @contextmanager
+    def blaming(self, part: object) -> Iterator[None]:
+        """Turn an unexpected exception in the `with` block into a PluginError that names `part`'s plugin."""
+        try:
+            yield
+        except (FormatkitError, BrokenPipeError, MemoryError):
+            raise
+        except Exception as error:
+            where = f" in {part.name}" if isinstance(part, Format | SourceType) else ""
+            raise PluginError(self.plugin_of(part), f"failed{where}: {type(error).__name__}: {error}") from error
+
+    def _load(self, name: str, load: Callable[[], object]) -> None:
+        # Pluggy's own loader lets one plugin's exception stop all the others.
+        try:
+            plugin = load()
+            self._manager.register(plugin, name)
+            self._collect(name, plugin)
+        except (Exception, SystemExit) as error:
+            problem = PluginError(name, f"could not be loaded: {type(error).__name__}: {error}")
+            problem.__cause__ = error
+            self.problems.append(problem)
+
+    def _collect(self, name: str, plugin: object) -> None:
+        adders = {
+            "register_formats": self._add_format,
+            "register_sources": self._add_source_type,
+            "register_providers": self._add_provider,
+        }
+        implemented = [caller.name for caller in self._manager.get_hookcallers(plugin) or ()]
+        if unknown := [hook for hook in implemented if hook not in adders]:
+            raise LookupError(f"there is no hook {unknown[0]}; the hooks are {', '.join(adders)}")
+        if not implemented:
+            raise LookupError("it has no function marked with @formatkit.hookimpl")
+        others = self._manager.get_plugins() - {plugin}
+        for hook in implemented:
+            self._manager.subset_hook_caller(hook, others)(register=partial(adders[hook], name))
+
+    def _add_format(self, plugin: str, format: Any) -> None:
+        if not isinstance(format, Format):
+            raise TypeError(f"register takes an instance of formatkit.Format, not {format!r}")
+        if format.columns and all(column.name != "at" for column in format.columns):
+            raise ValueError(f"the columns of {format.name} lack formatkit.AT")
+        if taken := self.formats.get(format.name):
+            clash = f"names a format {format.name}, as plugin {self.plugin_of(taken)} does, whose format is used"
+            self.problems.append(PluginError(plugin, clash))
+            return
+        self.formats[format.name] = format
+        self._plugin_of[id(format)] = plugin
+
+    def _add_source_type(self, plugin: str, source_type: Any) -> None:
+        if not isinstance(source_type, SourceType):
+            raise TypeError(f"register takes an instance of formatkit.SourceType, not {source_type!r}")
+        # The latest is asked first, so that a plugin can open what formatkit only recognises.
+        self.source_types.insert(0, source_type)
+        self._plugin_of[id(source_type)] = plugin
+
+    def _add_provider(self, plugin: str, provider: object) -> None:
+        self._providers.append(provider)
+        self._plugin_of[id(provider)] = plugin
+
+
+def _built_in_first(entry: EntryPoint) -> tuple[bool, str]:
+    return not entry.value.startswith(f"{hooks.PROJECT}."), entry.name
+
+
+def _itself(plugin: object) -> object:
+    return plugin

@@ -1,0 +1,1 @@
+"""Kaitai specs: compiling them, and turning what their parsers read into Nodes."""

@@ -1,0 +1,90 @@
+"""Collections of files: folders, zips, jars and jmods."""
+
+from __future__ import annotations
+
+import difflib
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from formatkit.errors import BadDataError, InputError
+from formatkit.limits import Limits
+from formatkit.memory.space import Memory
+from formatkit.model.source import Archive, Opening, Source
+from formatkit.sources.raw import raw_file
+
+# All that zipfile raises for damaged, encrypted or unsupported data.
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
+
+
+def open_folder(path: Path, opening: Opening) -> Source:
+    return Source("folder", Memory(), archive=Folder(path, opening.settings.limits))
+
+
+def open_zip(path: Path, container: str, opening: Opening) -> Source:
+    """The archive's members, with the file's own bytes as its memory."""
+    source = raw_file(path, opening.settings)
+    try:
+        archive = source.resources.enter_context(zipfile.ZipFile(path))
+    except ZIP_ERRORS as error:
+        source.identified = f"a {container} that is damaged or cut short ({error}); get it again, or try `zip -FF`"
+        return source
+    source.container, source.archive = container, Zip(archive, opening.settings.limits)
+    return source
+
+
+class Folder(Archive):
+    def __init__(self, root: Path, limits: Limits) -> None:
+        self._root = root
+        self._limits = limits
+
+    def names(self) -> Sequence[str]:
+        return self._names
+
+    def read(self, name: str) -> bytes:
+        path = self._root / name
+        # Only regular files: reading a pipe or a device might never end.
+        if not os.path.isfile(path):
+            raise _no_member(name, self)
+        try:
+            self._limits.require("string", path.stat().st_size, f"the size of {name}")
+            return path.read_bytes()
+        except OSError as error:
+            raise InputError(f"cannot read {name}: {error.strerror}") from error
+
+    @cached_property
+    def _names(self) -> list[str]:
+        paths = (Path(folder, file) for folder, _, files in os.walk(self._root) for file in files)
+        return sorted(path.relative_to(self._root).as_posix() for path in paths)
+
+
+class Zip(Archive):
+    def __init__(self, archive: zipfile.ZipFile, limits: Limits) -> None:
+        self._archive = archive
+        self._limits = limits
+        self._entries = {entry.filename: entry for entry in archive.infolist() if not entry.filename.endswith("/")}
+
+    def names(self) -> Sequence[str]:
+        return list(self._entries)
+
+    def read(self, name: str) -> bytes:
+        if (entry := self._entries.get(name)) is None:
+            raise _no_member(name, self)
+        self._limits.require("string", entry.file_size, f"the unpacked size of {name}")
+        try:
+            with self._archive.open(entry) as member:
+                # A bound makes zipfile stop at the stated size, whatever the stream would inflate to.
+                return member.read(entry.file_size + 1)
+        except ZIP_ERRORS as error:
+            raise BadDataError(f"cannot unpack {name}: {error}") from error
+
+
+def _no_member(name: str, archive: Archive) -> InputError:
+    names = archive.names()
+    close = [other for other in names if other.endswith(f"/{name}")] or difflib.get_close_matches(name, names, 1, 0.8)
+    step = f"did you mean {close[0]}?" if close else "a listing's `member` column names them"
+    return InputError(f"there is no member {name!r}; {step}")

@@ -1,0 +1,89 @@
+"""What the notes of a Linux core say of its process."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterable
+
+from formatkit.model.source import MappedFile, Process, Thread
+from formatkit.sources.elf import Header, Note
+from formatkit.sources.linux import FAULT_SIGNALS, MACHINES
+
+NT_PRSTATUS, NT_PRPSINFO, NT_AUXV = 1, 3, 6
+NT_SIGINFO, NT_FILE = 0x53494749, 0x46494C45
+
+_ARGUMENTS_SIZE = 80
+# pid, ppid, pgrp and sid, then the program's name, stand before the arguments at the end of prpsinfo.
+# Its start differs, since some architectures have 16-bit user ids.
+_PID_FROM_END = 16 + 16 + _ARGUMENTS_SIZE
+
+
+def read_process(header: Header, notes: Iterable[Note]) -> Process:
+    process = Process()
+    readers = {
+        NT_PRSTATUS: _read_thread,
+        NT_PRPSINFO: _read_identity,
+        NT_AUXV: _read_auxv,
+        NT_SIGINFO: _read_signal,
+        NT_FILE: _read_files,
+    }
+    for note in notes:
+        if note.owner == b"CORE" and note.type in readers:
+            readers[note.type](process, header, note.data)
+    if process.threads:
+        process.signal = process.threads[0].signal or None
+    return process
+
+
+def _words(header: Header, data: bytes) -> tuple[int, ...]:
+    return struct.unpack_from(f"{header.order}{len(data) // header.word_size}{header.word}", data)
+
+
+def _read_thread(process: Process, header: Header, data: bytes) -> None:
+    word = header.word_size
+    registers_at = 32 + 10 * word
+    if len(data) < registers_at:
+        return
+    (signal,) = struct.unpack_from(header.order + "H", data, 12)
+    (thread_id,) = struct.unpack_from(header.order + "I", data, 16 + 2 * word)
+    registers = _words(header, data[registers_at:-word])
+    machine = MACHINES.get((header.machine, word))
+    if machine and max(machine.pc, machine.sp) < len(registers):
+        process.threads.append(Thread(thread_id, signal, registers[machine.pc], registers[machine.sp], registers))
+    else:
+        process.threads.append(Thread(thread_id, signal, None, None, registers))
+
+
+def _read_identity(process: Process, header: Header, data: bytes) -> None:
+    if len(data) >= _PID_FROM_END + 12:
+        (process.pid,) = struct.unpack_from(header.order + "I", data, len(data) - _PID_FROM_END)
+        process.command_line = data[-_ARGUMENTS_SIZE:].split(b"\0")[0].decode(errors="backslashreplace").strip()
+
+
+def _read_auxv(process: Process, header: Header, data: bytes) -> None:
+    words = _words(header, data)
+    process.auxv = dict(zip(words[::2], words[1::2], strict=False))
+
+
+def _read_signal(process: Process, header: Header, data: bytes) -> None:
+    address_at = 16 if header.word_size == 8 else 12
+    if len(process.threads) <= 1 and len(data) >= address_at + header.word_size:
+        signal, _, code = struct.unpack_from(header.order + "iii", data)
+        # A code of zero or less means that a process sent the signal, and the union holds its id instead.
+        if signal in FAULT_SIGNALS and code > 0:
+            process.fault_address = _words(header, data[address_at:])[0]
+
+
+def _read_files(process: Process, header: Header, data: bytes) -> None:
+    word = header.word_size
+    if len(data) < 2 * word:
+        return
+    count, page_size = _words(header, data[: 2 * word])
+    paths_at = (2 + 3 * count) * word
+    places = _words(header, data[2 * word : paths_at])
+    paths = data[paths_at:].decode(errors="surrogateescape").split("\0")[:-1]
+    process.files = [
+        MappedFile(start, end, pages * page_size, path.removesuffix(" (deleted)"))
+        for start, end, pages, path in zip(places[::3], places[1::3], places[2::3], paths, strict=False)
+        if start < end
+    ]

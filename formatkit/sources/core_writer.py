@@ -1,0 +1,104 @@
+"""Writes ELF cores."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from typing import BinaryIO
+
+from formatkit.memory.regions import Region
+from formatkit.memory.space import Memory
+from formatkit.model.source import Process
+from formatkit.sources import core_notes, elf
+from formatkit.sources.linux import MACHINES
+
+_COPY_STEP = 1 << 20
+_SEGV_MAPERR = 1
+_SIGINFO_SIZE = 128
+
+
+def write_core(
+    stream: BinaryIO,
+    memory: Memory,
+    regions: Sequence[Region],
+    arch: str,
+    process: Process,
+    more_notes: Iterable[elf.Note] = (),
+) -> None:
+    """Write these regions of `memory`, edits included. One that is not present gets a segment with no bytes."""
+    word_size = memory.word_size
+    count = len(regions) + 1
+    header_size, segment_size, section_size = (64, 56, 64) if word_size == 8 else (52, 32, 40)
+    # A count that does not fit in the ELF header goes into the first section header.
+    sections = int(count >= elf.PN_XNUM)
+    segments_at = header_size + sections * section_size
+    header = elf.Header(
+        memory.endian, word_size, elf.ET_CORE, _machine(arch, word_size), segments_at,
+        sections * header_size, segment_size, min(count, elf.PN_XNUM),
+    )  # fmt: skip
+    notes = b"".join(_pack_note(header, note) for note in (*_notes(header, process), *more_notes))
+
+    stream.write(elf.MAGIC + bytes([word_size // 4, 1 if memory.endian == "little" else 2, 1]).ljust(12, b"\0"))
+    stream.write(_pack(header, "HHIPPP", header.type, header.machine, 1, 0, segments_at, header.sections_offset))
+    stream.write(_pack(header, "I6H", 0, header_size, segment_size, header.segment_count, section_size, sections, 0))
+    if sections:
+        stream.write(_pack(header, "II4PIIPP", 0, 0, 0, 0, 0, 1, 0, count, 0, 0))
+    offset = segments_at + count * segment_size
+    stream.write(_pack_segment(header, elf.Segment(elf.PT_NOTE, 0, offset, 0, len(notes), 0), 4))
+    offset += len(notes)
+    for region in regions:
+        held = region.size if region.present else 0
+        flags = elf.PERMISSIONS.index(region.permissions or "rw-")
+        stream.write(_pack_segment(header, elf.Segment(elf.PT_LOAD, flags, offset, region.start, held, region.size), 1))
+        offset += held
+    stream.write(notes)
+    for region in regions:
+        for address in range(region.start, region.end, _COPY_STEP) if region.present else ():
+            stream.write(memory.peek(address, min(_COPY_STEP, region.end - address)).data)
+
+
+def _machine(arch: str, word_size: int) -> int:
+    if arch.startswith("machine-"):
+        return int(arch.removeprefix("machine-"))
+    by_name = {(machine.name, size): number for (number, size), machine in MACHINES.items()}
+    return by_name[arch.removesuffix("le"), word_size]
+
+
+def _pack(header: elf.Header, layout: str, *values: int | bytes) -> bytes:
+    return struct.pack(header.order + layout.replace("P", header.word), *values)
+
+
+def _pack_segment(header: elf.Header, segment: elf.Segment, alignment: int) -> bytes:
+    place = segment.offset, segment.address, 0, segment.file_size, segment.memory_size
+    if header.word_size == 8:
+        return _pack(header, "II6P", segment.type, segment.flags, *place, alignment)
+    return _pack(header, "8I", segment.type, *place, segment.flags, alignment)
+
+
+def _pack_note(header: elf.Header, note: elf.Note) -> bytes:
+    owner = note.owner + b"\0"
+    sizes = _pack(header, "III", len(owner), len(note.data), note.type)
+    return sizes + owner + bytes(-len(owner) % 4) + note.data + bytes(-len(note.data) % 4)
+
+
+def _notes(header: elf.Header, process: Process) -> Iterator[elf.Note]:
+    def note(kind: int, layout: str, *values: int | bytes) -> elf.Note:
+        return elf.Note(b"CORE", kind, _pack(header, layout, *values))
+
+    word = header.word_size
+    for index, thread in enumerate(process.threads):
+        layout = f"I8xH2x{2 * word}xI{12 + 8 * word}x{len(thread.registers)}P{word}x"
+        yield note(core_notes.NT_PRSTATUS, layout, thread.signal, thread.signal, thread.id, *thread.registers)
+        if index == 0 and process.fault_address is not None:
+            layout = f"iii{word - 4}xP{_SIGINFO_SIZE - 8 - 2 * word}x"
+            yield note(core_notes.NT_SIGINFO, layout, thread.signal, 0, _SEGV_MAPERR, process.fault_address)
+    if process.pid is not None:
+        arguments = (process.command_line or "").encode(errors="backslashreplace")
+        yield note(core_notes.NT_PRPSINFO, f"{3 * word}xI28x80s", process.pid, arguments)
+    if process.auxv:
+        words = [number for entry in process.auxv.items() for number in entry]
+        yield note(core_notes.NT_AUXV, f"{len(words)}P", *words)
+    if files := process.files:
+        words = [len(files), 1, *(number for file in files for number in (file.start, file.end, file.offset))]
+        paths = "".join(f"{file.path}\0" for file in files).encode(errors="surrogateescape")
+        yield note(core_notes.NT_FILE, f"{len(words)}P{len(paths)}s", *words, paths)
