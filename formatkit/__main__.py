@@ -1,0 +1,7 @@
+"""Lets `python -m formatkit` stand for the command."""
+
+import sys
+
+from formatkit.cli.main import main
+
+sys.exit(main())

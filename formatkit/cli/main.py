@@ -1,0 +1,109 @@
+"""Picks the verb, and turns every way of ending into an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+
+from formatkit.cli.console import Console
+from formatkit.errors import FormatkitError
+
+# Each is a module of formatkit.cli.verbs with add_arguments and run, imported only when it is used.
+VERBS = {
+    "decode": "show one structure as a tree tied to its bytes",
+    "list": "list every instance of a format, a row each",
+    "info": "say what an input is, what it lacks and which formats apply",
+    "check": "report what is damaged",
+    "whatis": "name everything that contains an address",
+    "diff": "compare a format's rows in two inputs",
+    "watch": "print each change to ranges of a live process",
+    "snapshot": "write a small core with only the bytes that the formats need",
+    "view": "open the viewer",
+    "formats": "list the installed formats, with their options and columns",
+    "compile": "generate the parsers of Kaitai specs",
+    "new-plugin": "write a small package that adds a format",
+    "cache": "list or clear the unpacked dumps",
+}
+
+UNUSABLE = 2
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
+    console = Console(sys.stdout, sys.stderr)
+    try:
+        status = _run(list(sys.argv[1:] if argv is None else argv), console)
+        console.finish()
+        return status
+    except SystemExit as exit:
+        return int(exit.code or 0)
+    except KeyboardInterrupt:
+        console.clear_progress()
+        return _INTERRUPTED
+    except BrokenPipeError:
+        _discard_output()
+        return _PIPE_CLOSED
+    except Exception as error:
+        if os.environ.get("FORMATKIT_TRACEBACK"):
+            raise
+        console.error(_explain(error))
+        return UNUSABLE
+
+
+def verb_module(verb: str) -> ModuleType:
+    return importlib.import_module(f"formatkit.cli.verbs.{verb.replace('-', '_')}")
+
+
+def _run(argv: list[str], console: Console) -> int:
+    if not argv or argv[0] not in VERBS:
+        parser = top_parser()
+        parser.parse_args(argv[:1])
+        parser.print_help(sys.stderr)
+        return UNUSABLE
+    module = verb_module(argv[0])
+    parser = argparse.ArgumentParser(f"formatkit {argv[0]}", description=module.__doc__, allow_abbrev=False)
+    module.add_arguments(parser)
+    status: int = module.run(parser.parse_intermixed_args(_bind_sort_keys(argv[1:])), console)
+    return status
+
+
+def top_parser() -> argparse.ArgumentParser:
+    from formatkit import __version__
+
+    parser = argparse.ArgumentParser(
+        "formatkit",
+        description="Shows what the bytes of a JVM mean: core dumps of HotSpot and OpenJ9, with no JDK.",
+        epilog="`formatkit COMMAND --help` tells more. Start with `formatkit info CORE`.",
+    )
+    parser.add_argument("--version", action="version", version=f"formatkit {__version__}")
+    verbs = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for verb, summary in VERBS.items():
+        verbs.add_parser(verb, help=summary)
+    return parser
+
+
+def _bind_sort_keys(argv: list[str]) -> list[str]:
+    """Joins "--sort -size", in which argparse would take the key for an option."""
+    words = iter(argv)
+    return [f"--sort={next(words, '')}" if word == "--sort" else word for word in words]
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, FormatkitError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory; lower --max-count or --max-string to stop sooner"
+    if isinstance(error, OSError):
+        return ": ".join(map(str, filter(None, (error.filename, error.strerror or error))))
+    return f"internal error: {type(error).__name__}: {error}; set FORMATKIT_TRACEBACK=1 for a report"
+
+
+def _discard_output() -> None:
+    # Python flushes standard output on exit, and would complain of the closed pipe.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,1 @@
+"""One module for each verb. Its docstring is the description in `--help`."""

@@ -1,0 +1,52 @@
+"""Run every format's integrity checks. The exit status is 1 if any finds an error."""
+
+from __future__ import annotations
+
+import argparse
+
+from formatkit.cli import arguments
+from formatkit.cli.console import Console
+from formatkit.model import export
+from formatkit.model.finding import Finding
+from formatkit.model.text import plural
+
+_FINDINGS_SHOWN = 50
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", metavar="INPUT", help=arguments.INPUT_HELP)
+    parser.add_argument("formats", metavar="FORMAT", nargs="*", help="only these formats")
+    parser.add_argument("--json", action="store_true", help="JSON Lines, never cut")
+    parser.add_argument("--all", action="store_true", help="every finding")
+    arguments.add_input_options(parser)
+
+
+def run(args: argparse.Namespace, console: Console) -> int:
+    with arguments.opened(args.input, args, console) as input:
+        findings = sorted(input.check(args.formats), key=lambda finding: finding.severity != "error")
+        checked = args.formats or [format.name for format in input.formats()]
+    errors = sum(finding.severity == "error" for finding in findings)
+    if args.json:
+        for finding in findings:
+            console.line(export.encode(export.finding_json(finding)))
+    else:
+        shown = findings if args.all else findings[:_FINDINGS_SHOWN]
+        for finding in shown:
+            _write(finding, console)
+        if len(shown) < len(findings):
+            console.line(console.paint(f"… {len(findings) - len(shown):,} more not shown; use --all or --json", "dim"))
+        tally = f"{plural(errors, 'error')} and {plural(len(findings) - errors, 'warning')}"
+        console.line(console.paint(f"{tally} in {', '.join(checked)}", "bold"))
+    return 1 if errors else 0
+
+
+def _write(finding: Finding, console: Console) -> None:
+    severity = console.paint(finding.severity, "red" if finding.severity == "error" else "yellow")
+    console.line(severity + console.paint(str(finding).removeprefix(finding.severity)))
+    facts = {"expected": finding.expected, "found": finding.found}
+    if finding.damage_at is not None:
+        size = f"{plural(finding.damage_size, 'byte')} at " if finding.damage_size else ""
+        facts = {"damage": f"{size}{finding.damage_at:#x}", **facts}
+    for label, fact in facts.items():
+        if fact is not None:
+            console.line(console.paint(f"  {label:<9}", "dim") + console.paint(fact))

@@ -1,0 +1,56 @@
+"""Show one structure as a tree tied to its bytes. With no FORMAT the input is probed; a core gives an overview."""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from formatkit.cli import arguments
+from formatkit.cli.console import Console
+from formatkit.cli.trees import ITEMS_SHOWN, TreeWriter
+from formatkit.model import export
+from formatkit.model.finding import Finding
+from formatkit.model.node import Node
+from formatkit.model.text import plural
+
+_ROWS_IN_OVERVIEW = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", metavar="INPUT", help=arguments.INPUT_HELP)
+    parser.add_argument("format", metavar="FORMAT", nargs="?", help="a format's name, or the path of a .ksy")
+    parser.add_argument("--at", metavar="ADDR", type=arguments.address, help="the address of the instance")
+    arguments.add_format_options(parser)
+    group = parser.add_argument_group("output")
+    group.add_argument("--json", action="store_true", help="one JSON document with every range, never cut")
+    group.add_argument("--values", action="store_true", help="plain nested JSON values")
+    group.add_argument("--all", action="store_true", help="every element of long arrays")
+    group.add_argument("--depth", metavar="N", type=arguments.count, help="only so many levels")
+    arguments.add_input_options(parser)
+
+
+def run(args: argparse.Namespace, console: Console) -> int:
+    with arguments.opened(args.input, args, console) as input:
+        format = args.format or (input.probe() if args.at is None else None)
+        chosen, implied = input.resolve(format) if format else (None, {})
+        root = input.decode(chosen, args.at, **implied | dict(args.options))
+        with input.registry.blaming(chosen or root):
+            findings = root.all_findings()
+            _write(root, findings, ITEMS_SHOWN if chosen or args.at else _ROWS_IN_OVERVIEW, args, console)
+    errors = [finding for finding in findings if finding.severity == "error"]
+    if errors:
+        more = f" (and {plural(len(errors) - 1, 'more error')})" if errors[1:] else ""
+        console.error(": ".join(filter(None, (errors[0].path, errors[0].message))) + more)
+    return 1 if errors else 0
+
+
+def _write(root: Node, findings: list[Finding], items: int, args: argparse.Namespace, console: Console) -> None:
+    console.clear_progress()
+    if args.values:
+        json.dump(export.tree_values_json(root), console.out, indent=2)
+    elif args.json:
+        export.write_tree_json(root, console.out)
+    else:
+        TreeWriter(console, None if args.all else items, args.depth).write(root, [found.path for found in findings])
+        return
+    console.line()

@@ -1,0 +1,1 @@
+"""The formatkit viewer. It uses only the public API, and names no format."""
