@@ -14,6 +14,7 @@ from formatkit.engine.input import Input
 from formatkit.engine.registry import Registry
 from formatkit.errors import FaultError, UsageError
 from formatkit.limits import Limits
+from formatkit.model.format import Format
 from formatkit.model.text import parse_address, parse_integer
 
 T = TypeVar("T")
@@ -82,6 +83,21 @@ def add_format_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="a format's option, or a spec's parameter",
     )
+    parser.add_argument(
+        "-I",
+        "--import-dir",
+        dest="import_dirs",
+        metavar="DIR",
+        action="append",
+        default=[],
+        help="a folder with the specs that a .ksy imports",
+    )
+
+
+def chosen_format(args: argparse.Namespace, input: Input) -> tuple[Format, dict[str, Any]]:
+    """The format that FORMAT names, and all of its options."""
+    format, implied = input.resolve(args.format, args.import_dirs)
+    return format, implied | dict(args.options)
 
 
 def add_input_options(parser: argparse.ArgumentParser) -> None:
@@ -125,6 +141,8 @@ def opened(
     with opening.open(location, registry=registry, progress=console.progress, **open_keywords(args)) as input:
         for start, size in args.watch:
             input.memory.watch(start, size, lambda access: console.note(f"watch: {access}"))
+        if input.source.archive and (args.patch or args.watch):
+            console.warn("--patch and --watch apply to the archive's packed bytes; name a file in it with --member")
         for start, data in args.patch:
             try:
                 input.memory.write(start, data)

@@ -96,14 +96,14 @@ class Input:
                     return format
         return None
 
-    def resolve(self, format: str | Format) -> tuple[Format, dict[str, Any]]:
+    def resolve(self, format: str | Format, import_dirs: Sequence[str] = ()) -> tuple[Format, dict[str, Any]]:
         """The format that a name or the path of a .ksy stands for, and the options that the name implies."""
         if isinstance(format, Format):
             return format, {}
         if format.lower().endswith(".ksy"):
             from formatkit.kaitai.user_spec import load_spec
 
-            return load_spec(format), {}
+            return load_spec(format, import_dirs), {}
         if format not in self.registry.formats:
             for candidate in self.registry.formats.values():
                 with self.surviving(candidate):

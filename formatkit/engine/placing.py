@@ -50,12 +50,14 @@ def _mapping(input: Input, address: int) -> list[Place]:
         # Symbolisers want the distance from where the library was loaded, not from this mapping.
         starts = [other.start for other in files if other.path == file.path and not other.offset]
         loaded_at = max((start for start in starts if start <= address), default=file.start - file.offset)
-        return [Place(MEMORY, file.start, file.end - file.start, f"{file.path}+{address - loaded_at:#x}{state}")]
+        text = f"{file.path}+{address - loaded_at:#x}{state}"
+        return [Place(MEMORY, file.start, file.end - file.start, text, kind="mapping")]
     if region is None:
         return []
     label = region.label or ("anonymous memory" if input.source.process else input.name)
     permissions = f" ({region.permissions})" if region.permissions else ""
-    return [Place(MEMORY, region.start, region.size, f"{label}{permissions}+{address - region.start:#x}{state}")]
+    text = f"{label}{permissions}+{address - region.start:#x}{state}"
+    return [Place(MEMORY, region.start, region.size, text, kind="mapping")]
 
 
 def _field(input: Input, instances: list[Place], address: int) -> list[Place]:
@@ -69,6 +71,6 @@ def _field(input: Input, instances: list[Place], address: int) -> list[Place]:
                 if len(trail) > 1 and (node := trail[-1]).at is not None:
                     value, meaning = value_text(node), node.text and f"({node.text})"
                     text = " ".join(filter(None, ("field", path_of(trail), value and f"= {value}", meaning)))
-                    return [Place(place.format, node.at, node.size or 0, text, place.options)]
+                    return [Place(place.format, node.at, node.size or 0, text, place.options, "field")]
             break
     return []

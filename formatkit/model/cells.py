@@ -93,6 +93,11 @@ class Labels(Cells):
     def values(self) -> list[Any]:
         return list(map(self._label, self.keys.tolist()))
 
+    def mapped(self, convert: Callable[[Any], Any]) -> list[Any]:
+        distinct, codes = np.unique(self.keys, return_inverse=True)
+        converted: list[Any] = object_array([convert(self._label(key)) for key in distinct.tolist()])[codes].tolist()
+        return converted
+
     def coded(self) -> tuple[NDArray[np.intp], list[Any]]:
         distinct, key_codes = np.unique(self.keys, return_inverse=True)
         label_codes, labels = _code(list(map(self._label, distinct.tolist())))

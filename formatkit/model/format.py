@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from formatkit.errors import UsageError
 from formatkit.model.column import Column
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 class Place:
     """Something that contains an address: the instance of `format` that takes `size` bytes from `at`.
 
-    `options` are those that decode it.
+    `options` are those that decode it. Formats give instances; `whatis` adds the mapping around them
+    and the field inside the innermost.
     """
 
     format: str
@@ -29,6 +30,7 @@ class Place:
     size: int
     text: str
     options: Mapping[str, Any] = field(default_factory=dict)
+    kind: Literal["instance", "mapping", "field"] = "instance"
 
 
 class Format:

@@ -112,6 +112,11 @@ class Layouts:
         """The tree of a structure. `link` makes the link for a pointer to a structure of a given name."""
         return self._struct_node(struct, address, struct, link, 0)
 
+    def statics_node(self, struct: str, link: Callable[[int, str], Link] | None = None) -> Node:
+        """The tree of a structure's static fields."""
+        statics = [found for found in self.struct(struct).fields.values() if found.static]
+        return Node(struct, children=[self._field_node(0, struct, found, link, 0) for found in statics])
+
     def field_node(self, address: int, struct: str, name: str) -> Node:
         """The node of one field."""
         return self._field_node(address, struct, self.field(struct, name), None, 0)

@@ -31,9 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, console: Console) -> int:
     with arguments.opened(args.input, args, console) as input:
-        format = args.format or (input.probe() if args.at is None else None)
-        chosen, implied = input.resolve(format) if format else (None, {})
-        root = input.decode(chosen, args.at, **implied | dict(args.options))
+        chosen, options = arguments.chosen_format(args, input) if args.format else (None, dict(args.options))
+        if chosen is None and args.at is None:
+            chosen = input.probe()
+        root = input.decode(chosen, args.at, **options)
         with input.registry.blaming(chosen or root):
             findings = root.all_findings()
             _write(root, findings, ITEMS_SHOWN if chosen or args.at else _ROWS_IN_OVERVIEW, args, console)
