@@ -31,6 +31,10 @@ class StackMap(NamedTuple):
     dialect: Dialect = "classfile"
     member: str | None = None
 
+    @property
+    def title(self) -> str:
+        return f"{self.class_name or '?'}.{self.method or '?'}{self.signature or ''}"
+
 
 class StackMapProvider(ABC):
     """Register one with `register_providers`, and its tables are listed, decoded, checked and placed."""

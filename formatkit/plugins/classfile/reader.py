@@ -1,0 +1,150 @@
+"""A quick reader of class files, for listings. It agrees with ksy/class_file.ksy, which builds the trees."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import replace
+
+from formatkit import BadDataError, Finding, plural
+from formatkit.plugins.classfile.pool import ConstantPool
+from formatkit.plugins.stackmap.provider import StackMap
+
+MAGIC = b"\xca\xfe\xba\xbe"
+OLDEST_VERSION, NEWEST_VERSION = 45, 69
+
+_ACC_STATIC = 0x8
+_u2 = struct.Struct(">H").unpack_from
+_u4 = struct.Struct(">I").unpack_from
+_four_u2 = struct.Struct(">HHHH").unpack_from
+_attribute_header = struct.Struct(">HI").unpack_from
+
+
+def release_of(major_version: int) -> str | None:
+    """The Java release that introduced a class-file version."""
+    if major_version < OLDEST_VERSION:
+        return None
+    number = major_version - 44
+    return f"1.{number}" if number < 5 else str(number)
+
+
+class ClassFile:
+    """As much of a class as can be read from `data`, which lies at `at`. The rest stays None."""
+
+    def __init__(self, data: bytes, at: int = 0, member: str | None = None) -> None:
+        self.data = data
+        self.at = at
+        self.member = member
+        self.pool = ConstantPool(data, at)
+        self.major_version: int | None = None
+        self.minor_version: int | None = None
+        self.name: str | None = None
+        self.superclass: str | None = None
+        self.field_count: int | None = None
+        self.method_count: int | None = None
+        self.end: int | None = None
+        self.stack_maps: list[StackMap] = []
+        self.findings: list[Finding] = []
+        self._part = "header"
+        try:
+            self.end = self._read()
+        except (IndexError, struct.error):
+            message = f"the class file ends after {plural(len(data), 'byte')}, in its {self._part}"
+            self._report(BadDataError(message, at + len(data)))
+        except BadDataError as error:
+            self._report(error)
+
+    def surplus(self) -> list[Finding]:
+        """A finding if bytes follow the class, for which a JVM refuses it."""
+        if self.end is None or not (left := len(self.data) - self.end):
+            return []
+        message = f"the class is followed by {plural(left, 'byte')}"
+        return [Finding("error", message, self.at, self.at + self.end, left, member=self.member)]
+
+    def _report(self, error: BadDataError) -> None:
+        self.findings.append(replace(Finding.from_error(error, at=self.at), member=self.member))
+
+    def _read(self) -> int:
+        data = self.data
+        if not MAGIC.startswith(data[:4]):
+            raise BadDataError(f"this is no class file: it starts with {data[:4].hex()}, not cafebabe", self.at, 4)
+        self.minor_version, self.major_version = struct.unpack_from(">HH", data, 4)
+        if not OLDEST_VERSION <= self.major_version <= NEWEST_VERSION:
+            message = f"version {self.major_version} is unknown; it is read as Java {release_of(NEWEST_VERSION)}'s"
+            self.findings.append(Finding("warning", message, self.at, self.at + 6, 2, member=self.member))
+        self._part = "constant pool"
+        position = self.pool.index()
+        _, this_class, super_class, interface_count = _four_u2(data, position)
+        self.name = self._class_name(this_class, position + 2)
+        self.superclass = self._class_name(super_class, position + 4) if super_class else None
+        self._part = "interfaces or fields"
+        position += 8 + 2 * interface_count
+        (self.field_count,) = _u2(data, position)
+        position += 2
+        for _ in range(self.field_count):
+            position = self._skip_attributes(position + 6)
+        self._part = "methods"
+        (self.method_count,) = _u2(data, position)
+        position += 2
+        for _ in range(self.method_count):
+            position = self._read_method(position)
+        self._part = "attributes"
+        position = self._skip_attributes(position)
+        if position > len(data):
+            raise IndexError
+        return position
+
+    def _skip_attributes(self, position: int) -> int:
+        (count,) = _u2(self.data, position)
+        position += 2
+        for _ in range(count):
+            position += 6 + _u4(self.data, position + 2)[0]
+        return position
+
+    def _read_method(self, method: int) -> int:
+        data, position = self.data, method + 8
+        for _ in range(_u2(data, method + 6)[0]):
+            name_index, length = _attribute_header(data, position)
+            if self._text(name_index, position) == "Code":
+                self._read_code(method, position + 6, position + 6 + length)
+            position += 6 + length
+        return position
+
+    def _read_code(self, method: int, start: int, end: int) -> None:
+        data = self.data
+        code_end = start + 8 + _u4(data, start + 4)[0]
+        position = code_end + 2
+        if position <= end:
+            position += 8 * _u2(data, code_end)[0] + 2
+        for _ in range(_u2(data, position - 2)[0] if position <= end else 0):
+            name_index, length = _attribute_header(data, position)
+            body, position = position + 6, position + 6 + length
+            if position > end:
+                break
+            if self._text(name_index, body - 6) == "StackMapTable":
+                self._add_stack_map(method, range(self.at + start + 8, self.at + code_end), body, position)
+        if position != end:
+            message = f"a Code attribute is {plural(end - start, 'byte')} long, but its parts take {position - start:,}"
+            self._report(BadDataError(message, self.at + start - 4, 4))
+
+    def _add_stack_map(self, method: int, bytecode: range, start: int, end: int) -> None:
+        flags, name_index, descriptor_index, _ = _four_u2(self.data, method)
+        name, signature = self._text(name_index, method + 2), self._text(descriptor_index, method + 4)
+        table = StackMap(
+            self.at + start, self.data[start:end], self.name, name, signature,
+            bool(flags & _ACC_STATIC), self.pool.class_name, bytecode, member=self.member,
+        )  # fmt: skip
+        self.stack_maps.append(table)
+
+    def _text(self, index: int, position: int) -> str | None:
+        try:
+            return self.pool.text(index)
+        except BadDataError as error:
+            self._report(BadDataError(str(error), self.at + position, 2))
+            return None
+
+    def _class_name(self, index: int, position: int) -> str | None:
+        try:
+            return self.pool.class_name(index)
+        except BadDataError as error:
+            self._report(BadDataError(str(error), self.at + position, 2))
+            return None

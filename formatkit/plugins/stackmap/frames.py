@@ -1,0 +1,142 @@
+"""A quick reader of frames, for listings. It agrees with ksy/stack_map_table.ksy, which builds the trees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from formatkit import BadDataError, Finding, FormatkitError, plural
+from formatkit.plugins.stackmap.provider import StackMap
+
+Types = tuple[str, ...]
+
+FRAME_KINDS = (
+    *["same"] * 64,
+    *["same_locals_1_stack_item"] * 64,
+    *["reserved"] * 119,
+    "same_locals_1_stack_item_extended",
+    *["chop"] * 3,
+    "same_extended",
+    *["append"] * 3,
+    "full",
+)
+"""The kind of a frame, by its first byte."""
+
+ONE_ITEM, RESERVED, ONE_ITEM_EXTENDED, SAME_EXTENDED, FULL = 64, 128, 247, 251, 255
+OBJECT, UNINITIALIZED = 7, 8
+LAST_TAG = {"classfile": UNINITIALIZED, "openj9": 16}
+
+_PLAIN_TYPES = ("top", "int", "float", "double", "long", "null", "uninitialized_this")
+_ARRAY_ELEMENTS = "IFDJSBCZ"
+_MOST_DIMENSIONS = 255
+
+
+@dataclass
+class Frames:
+    """The frames of any number of tables, by column, and what was wrong with them."""
+
+    at: list[int] = field(default_factory=list)
+    pc: list[int] = field(default_factory=list)
+    frame_type: list[int] = field(default_factory=list)
+    locals: list[Types] = field(default_factory=list)
+    stack: list[Types] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    def read(self, table: StackMap) -> int | None:
+        """Add a table's frames. Returns how many bytes they take, or None if a fault ended the table."""
+        data, base = table.data, table.at
+        position = start = number = count = 0
+        pc = -1
+        try:
+            count, position = data[0] << 8 | data[1], 2
+            for number in range(count):  # noqa: B007 - names the frame in the errors below
+                start = position
+                frame_type = data[position]
+                position += 1
+                locals: Types = ()
+                stack: Types = ()
+                if frame_type < RESERVED:
+                    pc += (frame_type & 63) + 1
+                    if frame_type >= ONE_ITEM:
+                        stack, position = self._types(table, start, position, 1)
+                elif frame_type < ONE_ITEM_EXTENDED:
+                    raise reserved_frame(frame_type, base + start)
+                else:
+                    pc += (data[position] << 8 | data[position + 1]) + 1
+                    position += 2
+                    if frame_type == FULL:
+                        size = data[position] << 8 | data[position + 1]
+                        locals, position = self._types(table, start, position + 2, size)
+                        size = data[position] << 8 | data[position + 1]
+                        stack, position = self._types(table, start, position + 2, size)
+                    elif frame_type > SAME_EXTENDED:
+                        locals, position = self._types(table, start, position, frame_type - SAME_EXTENDED)
+                    elif frame_type == ONE_ITEM_EXTENDED:
+                        stack, position = self._types(table, start, position, 1)
+                self.at.append(base + start)
+                self.pc.append(pc)
+                self.frame_type.append(frame_type)
+                self.locals.append(locals)
+                self.stack.append(stack)
+        except IndexError:
+            part = f"frame {number + 1:,} of {count:,}" if position else "its frame count"
+            cut = BadDataError(f"the table ends after {plural(len(data), 'byte')}, in {part}", base + len(data))
+            self.findings.append(finding_in(table, cut, base))
+        except BadDataError as error:
+            self.findings.append(finding_in(table, error, base))
+        else:
+            return position
+        return None
+
+    def _types(self, table: StackMap, frame: int, position: int, count: int) -> tuple[Types, int]:
+        data = table.data
+        types = []
+        for _ in range(count):
+            tag = data[position]
+            if tag < OBJECT:
+                types.append(_PLAIN_TYPES[tag])
+                position += 1
+                continue
+            if tag > LAST_TAG[table.dialect]:
+                raise unknown_type(tag, table.at + position)
+            operand = data[position + 1] << 8 | data[position + 2]
+            try:
+                types.append(type_name(table, tag, operand))
+            except FormatkitError as error:
+                types.append(unresolved_name(tag, operand))
+                self.findings.append(finding_in(table, error, table.at + frame, table.at + position + 1))
+            position += 3
+        return tuple(types), position
+
+
+def type_name(table: StackMap, tag: int, operand: int) -> str:
+    """A verification type as rows spell it. Raises a FormatkitError if the operand leads nowhere."""
+    if tag == OBJECT:
+        return f"class:{table.class_name_at(operand)}" if table.class_name_at else unresolved_name(tag, operand)
+    if tag == UNINITIALIZED:
+        return f"uninitialized:{operand}"
+    if tag < OBJECT:
+        return _PLAIN_TYPES[tag]
+    if operand >= _MOST_DIMENSIONS:
+        raise BadDataError(f"an array has {operand + 1:,} dimensions, and the most is {_MOST_DIMENSIONS}")
+    return f"class:{'[' * (operand + 1)}{_ARRAY_ELEMENTS[tag - UNINITIALIZED - 1]}"
+
+
+def unresolved_name(tag: int, operand: int) -> str:
+    return f"class:#{operand}" if tag == OBJECT else f"class:[…{_ARRAY_ELEMENTS[tag - UNINITIALIZED - 1]}"
+
+
+def reserved_frame(frame_type: int, address: int) -> BadDataError:
+    return BadDataError(f"frame type {frame_type} is reserved (128 to 246), so the rest can't be read", address, 1)
+
+
+def unknown_type(tag: int, address: int) -> BadDataError:
+    hint = "; for OpenJ9's tables, use -o dialect=openj9" if tag <= LAST_TAG["openj9"] else ""
+    return BadDataError(f"there is no verification type {tag}, so the rest can't be read{hint}", address, 1)
+
+
+def finding_in(table: StackMap, error: FormatkitError, at: int, operand_at: int | None = None) -> Finding:
+    """The finding for an error in a table. With `operand_at`, those two bytes are what is wrong."""
+    finding = Finding.from_error(error, table.title if table.method else "", at)
+    if operand_at is not None:
+        finding = replace(finding, damage_at=operand_at, damage_size=2)
+    return replace(finding, member=table.member)
