@@ -1,0 +1,153 @@
+"""A spec's YAML, and the specs that it imports."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, SequenceNode
+
+from formatkit.errors import UsageError
+
+_LONGEST_SPEC = 4 << 20
+_MOST_VALUES = 500_000
+_DEEPEST = 100
+_EXACT_IN_JAVASCRIPT = 1 << 53
+# The official compiler reads YAML 1.1, so specs may spell these flags "yes" or "off".
+_FLAGS = {"size-eos", "consume", "include", "eos-error", "-hidden", "-address"}
+_OLD_TRUTHS = {"yes": True, "on": True, "no": False, "off": False}
+
+Keys = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Document:
+    """One .ksy file. `lines` gives the line of each value, by the keys that lead to it."""
+
+    path: Path
+    data: dict[str, Any]
+    lines: dict[Keys, int]
+
+    @property
+    def id(self) -> str:
+        return str(self.data["meta"]["id"])
+
+    def error(self, keys: Keys, cause: str) -> UsageError:
+        """An error at the line of `keys`, or of as many of them as exist."""
+        line = next(self.lines[keys[:n]] for n in range(len(keys), -1, -1) if keys[:n] in self.lines)
+        return UsageError(f"{self.path}:{line}: {cause}")
+
+
+def read_with_imports(path: Path, import_dirs: Sequence[Path]) -> list[Document]:
+    """A spec, then all that it imports. Each import is renamed to the id of the spec that it found."""
+    documents = [read_document(path)]
+    for document in documents:
+        imports = document.data["meta"].get("imports", [])
+        if not isinstance(imports, list):
+            raise document.error(("meta", "imports"), "imports must be a list of names")
+        for index, name in enumerate(imports):
+            keys = ("meta", "imports", str(index))
+            found = _find_import(document, keys, str(name), import_dirs)
+            imported = next((known for known in documents if known.path.samefile(found)), None)
+            if imported is None:
+                imported = read_document(found)
+                if twin := next((known for known in documents if known.id == imported.id), None):
+                    raise document.error(keys, f"{found} and {twin.path} both have the id {twin.id}")
+                documents.append(imported)
+            imports[index] = imported.id
+    return documents
+
+
+def read_document(path: Path) -> Document:
+    reader = _Reader(path)
+    try:
+        root = reader.yaml.compose(_contents(path))
+        data = None if root is None else reader.plain(root, (), root.start_mark.line + 1)
+    except MarkedYAMLError as error:
+        cause = ": ".join(filter(None, (error.context, error.problem)))
+        mark = error.problem_mark or error.context_mark
+        raise UsageError(f"{path}:{mark.line + 1}: not valid YAML: {cause}") from None
+    except YAMLError as error:
+        raise UsageError(f"{path}: not YAML text; save it as UTF-8 ({' '.join(str(error).split())})") from None
+    except RecursionError:
+        raise UsageError(f"{path}: nested more than {_DEEPEST} levels deep") from None
+    if not isinstance(data, dict) or not isinstance(data.get("meta"), dict) or not data["meta"].get("id"):
+        line = reader.lines.get(("meta",), 1)
+        raise UsageError(f"{path}:{line}: a spec needs a name, as in `meta: {{id: my_format}}`")
+    return Document(path, data, reader.lines)
+
+
+def _contents(path: Path) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(_LONGEST_SPEC + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read the spec {path}: {error.strerror}") from None
+    if len(data) > _LONGEST_SPEC:
+        raise UsageError(f"{path} is longer than the {_LONGEST_SPEC >> 20} MiB that a spec may be")
+    return data
+
+
+def _find_import(document: Document, keys: Keys, name: str, import_dirs: Sequence[Path]) -> Path:
+    beside = [document.path.parent]
+    folders = [*import_dirs, *beside] if name.startswith("/") else [*beside, *import_dirs]
+    for folder in folders:
+        if os.path.isfile(candidate := folder / f"{name.lstrip('/')}.ksy"):
+            return candidate
+    searched = ", ".join(map(str, folders))
+    raise document.error(keys, f"the import {name}.ksy is not in {searched}; name its folder with -I DIR")
+
+
+class _Reader:
+    """Turns YAML nodes into values that mean the same after a trip through JavaScript."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.yaml = YAML(typ="safe", pure=True)
+        self.lines: dict[Keys, int] = {}
+
+    def plain(self, node: Any, keys: Keys, line: int) -> Any:
+        self.lines[keys] = line
+        if len(keys) > _DEEPEST or len(self.lines) > _MOST_VALUES:
+            limits = f"{_DEEPEST} levels or {_MOST_VALUES:,} values"
+            raise UsageError(f"{self.path}:{line}: with its aliases expanded, the spec has more than {limits}")
+        if isinstance(node, SequenceNode):
+            return [self.plain(item, (*keys, str(n)), item.start_mark.line + 1) for n, item in enumerate(node.value)]
+        if isinstance(node, MappingNode):
+            return dict(self._entries(node, keys))
+        value = self._scalar(node)
+        return _OLD_TRUTHS.get(str(value).lower(), value) if keys and keys[-1] in _FLAGS else value
+
+    def _entries(self, node: Any, keys: Keys) -> Iterator[tuple[str, Any]]:
+        own = set()
+        for key, value in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key.value, str):
+                raise UsageError(f"{self.path}:{line}: a key must be plain text; put it in quotes")
+            if key.tag.endswith(":merge"):
+                for base in value.value if isinstance(value, SequenceNode) else [value]:
+                    if not isinstance(merged := self.plain(base, (*keys, f"<<{len(self.lines)}"), line), dict):
+                        raise UsageError(f"{self.path}:{line}: only a mapping can be merged")
+                    inherited = {name: item for name, item in merged.items() if name not in own}
+                    yield from inherited.items()
+                continue
+            name = str(self._scalar(key)) if key.tag.endswith(":int") else key.value
+            if name in own:
+                raise UsageError(f"{self.path}:{line}: the key {key.value} is given twice")
+            own.add(name)
+            yield name, self.plain(value, (*keys, name), line)
+
+    def _scalar(self, node: Any) -> Any:
+        """Floats and large integers stay text, which the compiler reads exactly."""
+        if not node.tag.endswith((":int", ":bool", ":null")):
+            return node.value
+        try:
+            value = self.yaml.constructor.construct_object(node)
+        except (ValueError, LookupError):
+            return node.value
+        return str(value) if isinstance(value, int) and abs(value) >= _EXACT_IN_JAVASCRIPT else value

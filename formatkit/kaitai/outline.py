@@ -1,0 +1,127 @@
+"""Splits a spec in two: what the compiler is given, and what the adapter is told."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from formatkit.errors import UsageError
+from formatkit.kaitai.document import Document, Keys
+from formatkit.kaitai.schema import SPEC_VERSION, python_name
+from formatkit.model.text import parse_integer
+
+_PARTS = ("params", "seq", "instances")
+_PROSE = ("doc", "doc-ref", "title", "application", "license", "xref", "tags", "file-extension")
+_BUILT_IN_PROCESS = re.compile(r"\s*(zlib\s*$|(xor|rol|ror)\s*\()")
+
+
+def for_compiler(document: Document) -> dict[str, Any]:
+    """The spec without its prose, which the compiler would paste into the code unescaped."""
+    data = copy.deepcopy(document.data)
+    for keys, type in _types(data):
+        enum_values = [value for _, enum in _members(type, "enums") for value in enum.values()]
+        fields = [field for part in _PARTS for _, field in _members(type, part)]
+        for owner in (type, type.get("meta"), *fields, *enum_values):
+            if isinstance(owner, dict):
+                for key in [key for key in owner if key in _PROSE or key.startswith("-")]:
+                    del owner[key]
+        _refuse_outside_code(document, keys, type)
+    return data
+
+
+def for_adapter(documents: Sequence[Document]) -> dict[str, Any]:
+    """The SPEC of the module for a spec and its imports, which have compiled."""
+    root = documents[0]
+    types = {
+        ".".join(map(class_name, (document.id, *keys[1::2]))): _describe_type(document, keys, type)
+        for document in documents
+        for keys, type in _types(document.data)
+    }
+    title = str(root.data["meta"].get("title") or "")
+    return {"version": SPEC_VERSION, "id": root.id, "title": title, "root": class_name(root.id), "types": types}
+
+
+def class_name(id: str) -> str:
+    return python_name("".join(word[:1].upper() + word[1:] for word in id.split("_")))
+
+
+def _types(type: dict[str, Any], keys: Keys = ()) -> Iterator[tuple[Keys, dict[str, Any]]]:
+    yield keys, type
+    for name, nested in _members(type, "types"):
+        yield from _types(nested, (*keys, "types", name))
+
+
+def _members(type: dict[str, Any], part: str) -> list[tuple[str, dict[str, Any]]]:
+    """The entries of a list or mapping. What has the wrong shape is left for the compiler to report."""
+    members = type.get(part)
+    pairs = members.items() if isinstance(members, dict) else enumerate(members) if isinstance(members, list) else ()
+    return [(str(key), member) for key, member in pairs if isinstance(member, dict)]
+
+
+def _refuse_outside_code(document: Document, keys: Keys, type: dict[str, Any]) -> None:
+    for part in _PARTS:
+        for key, field in _members(type, part):
+            if "process" in field and not _BUILT_IN_PROCESS.match(str(field["process"])):
+                cause = f"process {field['process']} needs a hand-written class; there are zlib, xor, rol and ror"
+                raise document.error((*keys, part, key, "process"), cause)
+
+
+def _describe_type(document: Document, keys: Keys, type: dict[str, Any]) -> dict[str, Any]:
+    described: dict[str, Any] = {"doc": _doc(type), "has_text": "to-string" in type}
+    for part in _PARTS:
+        described[part] = [
+            _describe_field(part, key, field) | _bits(document, (*keys, part, key), field, type)
+            for key, field in _members(type, part)
+        ]
+    return {key: value for key, value in described.items() if value}
+
+
+def _describe_field(part: str, key: str, field: dict[str, Any]) -> dict[str, Any]:
+    described = {
+        "name": key if part == "instances" else _id(key, field),
+        "doc": _doc(field),
+        "type": field.get("type") if part == "params" else None,
+        "enum": field.get("enum") if part == "params" else None,
+        "process": field.get("process"),
+        "repeated": "repeat" in field,
+        "positioned": part == "instances" and "value" not in field,
+        "computed": part == "instances" and "value" in field,
+        "hidden": field.get("-hidden") is True,
+        "address": field.get("-address") is True,
+    }
+    return {key: value for key, value in described.items() if value}
+
+
+def _bits(document: Document, keys: Keys, field: dict[str, Any], type: dict[str, Any]) -> dict[str, Any]:
+    if (bits := field.get("-bits")) is None:
+        return {}
+    keys = (*keys, "-bits")
+    if "value" not in field or not isinstance(bits, dict) or set(bits) != {"of", "mask"}:
+        raise document.error(keys, "-bits goes on a value instance, as in `-bits: {of: flags, mask: 0x0f}`")
+    if bits["of"] not in _names(type):
+        raise document.error(keys, f"-bits is of {bits['of']}, which is no field of this type")
+    if bits["mask"] in _names(type) + _names(document.data):
+        return {"bits": (bits["of"], bits["mask"])}
+    try:
+        return {"bits": (bits["of"], parse_integer(str(bits["mask"])))}
+    except UsageError:
+        raise document.error(
+            keys, f"the mask {bits['mask']} is no number, nor a name in this type or the root"
+        ) from None
+
+
+def _names(type: dict[str, Any]) -> list[str]:
+    return [key if part == "instances" else _id(key, field) for part in _PARTS for key, field in _members(type, part)]
+
+
+def _id(index: str, field: dict[str, Any]) -> str:
+    id = field.get("id")
+    return f"_unnamed{index}" if id is None else str(id).lower()
+
+
+def _doc(owner: dict[str, Any]) -> str:
+    references = owner.get("doc-ref") or []
+    lines = [f"See {reference}" for reference in (references if isinstance(references, list) else [references])]
+    return "\n".join([str(owner.get("doc") or "").strip(), *lines]).strip()

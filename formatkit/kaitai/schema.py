@@ -1,0 +1,76 @@
+"""What the adapter must know of a spec, which a generated module carries as its SPEC."""
+
+from __future__ import annotations
+
+import keyword
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+from formatkit.errors import UsageError
+
+SPEC_VERSION = 1
+"""Of SPEC, and of the calls that generated code makes. Published plugins rely on both."""
+
+
+def python_name(name: str) -> str:
+    """A spec's name, as generated code spells it. No spec has a name with this suffix."""
+    return f"{name}_K" if keyword.iskeyword(name) else name
+
+
+@dataclass(frozen=True)
+class FieldSpec:
+    """A parameter, a field of the sequence, or an instance, which is `positioned` or `computed`."""
+
+    name: str
+    doc: str | None = None
+    type: str | None = None
+    enum: str | None = None
+    process: str | None = None
+    repeated: bool = False
+    positioned: bool = False
+    computed: bool = False
+    hidden: bool = False
+    address: bool = False
+    bits: tuple[str, int | str] | None = None
+
+    @cached_property
+    def attribute(self) -> str:
+        return python_name(self.name)
+
+    @cached_property
+    def slot(self) -> str:
+        """The attribute that holds an instance's value once it is known."""
+        return f"_m_{self.name}"
+
+
+class TypeSpec:
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.doc: str | None = data.get("doc")
+        self.has_text: bool = data.get("has_text", False)
+        self.params, self.seq, self.instances = (
+            [FieldSpec(**field) for field in data.get(part, ())] for part in ("params", "seq", "instances")
+        )
+        self.fields = {field.name: field for field in (*self.seq, *self.instances)}
+        self.names = {*self.fields, *(param.name for param in self.params)}
+
+
+class Schema:
+    """The types of a generated module."""
+
+    def __init__(self, module: ModuleType) -> None:
+        spec = getattr(module, "SPEC", {})
+        if spec.get("version") != SPEC_VERSION:
+            raise UsageError(f"{module.__name__} is no parser that this formatkit knows; run `formatkit compile`")
+        self.id: str = spec["id"]
+        self.title: str = spec["title"]
+        self.root_class: type = getattr(module, spec["root"])
+        self._data = spec["types"]
+        self._types: dict[type, TypeSpec] = {}
+        self.root = self.of(self.root_class)
+
+    def of(self, parser_class: type) -> TypeSpec:
+        if (known := self._types.get(parser_class)) is None:
+            known = self._types[parser_class] = TypeSpec(self._data[parser_class.__qualname__])
+        return known

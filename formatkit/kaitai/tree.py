@@ -1,0 +1,173 @@
+"""Turns what a parser read into Nodes, each when it is first asked for."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from enum import Enum
+from typing import Any
+
+from formatkit.kaitai import gaps
+from formatkit.kaitai.reading import Record, Span
+from formatkit.kaitai.schema import FieldSpec
+from formatkit.kaitai.stream import processed_space
+from formatkit.memory.space import Memory
+from formatkit.model.node import LazyNodes, Node
+
+_MOST_ELEMENTS_KEPT = 100_000
+_REFERENCES_FOLLOWED = 2
+
+
+class _Elements(LazyNodes):
+    """An array's children. Plugins change those that they loop over, so all but huge arrays keep them."""
+
+    def __init__(self, count: int, make: Callable[[int], Node], damaged: Iterable[int] = ()) -> None:
+        super().__init__(count, make, damaged=damaged)
+
+    @property
+    def damaged(self) -> list[int] | None:
+        return sorted({*self._damaged_as_read, *self._made})
+
+    @damaged.setter
+    def damaged(self, indices: list[int] | None) -> None:
+        self._damaged_as_read = indices or []
+
+    def __iter__(self) -> Iterator[Node]:
+        return super().__iter__() if len(self) > _MOST_ELEMENTS_KEPT else map(self.__getitem__, range(len(self)))
+
+
+class Tree:
+    """With `complete` it also shows parameters, the bytes of gaps, and gaps in a root of unknown size.
+
+    `hops` counts the references that led to a node. What they lead to is shown elsewhere in the tree,
+    so its findings are not repeated.
+    """
+
+    def __init__(self, root: Span, complete: bool = False) -> None:
+        self._root = root
+        self._reading = root.stream.reading
+        self._complete = complete
+
+    def root(self, name: str | None = None) -> Node:
+        span, stream = self._root, self._root.stream
+        node = self._node(span, None, stream.memory, 0)
+        node.name = name or node.name
+        node.at = stream.base
+        node.size = gaps.extent(span, self._complete)
+        if self._reading.has_spaces:
+            node.space = stream.memory
+        return node
+
+    def _node(self, span: Span, value: Any, space: Memory | None, hops: int) -> Node:
+        """The node of something that was read. `space` is its parent's."""
+        field, memory = span.field, span.stream.memory
+        if span.items is not None:
+            node = Node(span.name, kind="array", children=self._elements(span, value, hops))
+        elif span.record:
+            node = self._struct(span.name, span.record, hops)
+        else:
+            node = _leaf(span.name, value, field)
+            if field.process and isinstance(value, bytes):
+                node.add(Node("processed", value, at=0, size=len(value), space=processed_space(span, value)))
+        _place(node, span)
+        node.doc = field.doc or node.doc
+        node.space = None if memory is space else memory
+        if not hops and (finding := self._reading.findings.get(span)):
+            node.findings.append(finding)
+        return node
+
+    def _struct(self, name: str, record: Record, hops: int) -> Node:
+        node = Node(name, kind="struct", children=lambda: self._members(record, hops), doc=record.type.doc)
+        node.text = self._reading.texts.get(record)
+        return node
+
+    def _members(self, record: Record, hops: int) -> Iterator[Node]:
+        values, memory = vars(record.object), record.span.stream.memory
+        for field in record.type.params if self._complete else ():
+            if not field.hidden and field.type != "io":
+                yield self._derived(field.name, values[field.attribute], field, memory, hops)
+        for field in record.type.fields.values():
+            value = values.get(field.slot, values.get(field.attribute))
+            span = record.fields.get(field.name)
+            if span and self._shown(span, value):
+                yield self._node(span, value, memory, hops)
+            elif not span and value is not None and not field.hidden:
+                yield _tied_to_bits(self._derived(field.name, value, field, memory, hops), field, record, memory)
+        yield from gaps.gap_nodes(record.span, memory, self._complete)
+
+    def _shown(self, span: Span, value: Any) -> bool:
+        """A switch with no matching case has no value. A hidden field shows once it holds an error."""
+        if span in self._reading.broken or span in self._reading.findings:
+            return True
+        return not span.field.hidden and (value is not None or span.items is not None)
+
+    def _elements(self, span: Span, values: Any, hops: int) -> LazyNodes:
+        numbers, items, memory = span.numbers or array("B"), span.items or [], span.stream.memory
+        first = span.extent.start
+
+        def make(index: int) -> Node:
+            if index >= len(numbers):
+                value = values[index] if values and index < len(values) else None
+                return self._node(items[index - len(numbers)], value, memory, hops)
+            node = _leaf(f"[{index}]", numbers[index], span.field)
+            node.at, node.size, node.doc = first + index * numbers.itemsize, numbers.itemsize, span.field.doc
+            return node
+
+        return _Elements(len(numbers) + len(items), make, () if hops else self._reading.damaged.get(span, ()))
+
+    def _derived(self, name: str, value: Any, field: FieldSpec, space: Memory, hops: int) -> Node:
+        """The node of a parameter or a computed value, which may be a structure that was read elsewhere."""
+        if isinstance(value, list | array):
+            elements = _Elements(len(value), lambda n: self._derived(f"[{n}]", value[n], field, space, hops))
+            elements.ordered = False
+            node = Node(name, kind="array", children=elements)
+        elif (record := getattr(value, "_record", None)) is None:
+            node = _leaf(name, value, field)
+        elif hops < _REFERENCES_FOLLOWED and record.span.parent:
+            node = self._node(record.span, value, space, hops + 1)
+            node.name, node.text = name, f"same as {record.span.path}"
+        else:
+            node = Node(name, text=f"same as {record.span.path or 'the root'}")
+        node.doc = field.doc or node.doc
+        return node
+
+
+def _leaf(name: str, value: Any, field: FieldSpec) -> Node:
+    if isinstance(value, Enum):
+        return Node(name, value._value_, text=value._name_.removesuffix("_K"), kind="enum")
+    if not isinstance(value, int | float | str | bytes):
+        return Node(name)
+    return Node(name, value, kind="address" if field.address and type(value) is int else "value")
+
+
+def _place(node: Node, span: Span) -> None:
+    extent, stream = span.extent, span.stream
+    if span.field.computed:
+        return
+    if not extent and extent.start != stream.base and not stream.memory.has(extent.start - 1):
+        return  # An offset that leads nowhere.
+    node.at, node.size = extent.start, len(extent)
+    end = span.end or 0
+    if end <= span.start:
+        node.size = 0
+    elif (span.start | end) & 7 and node.kind not in ("struct", "array"):
+        skipped = span.start % 8 if span.little else -end % 8
+        node.mask = (((1 << end - span.start) - 1) << skipped).to_bytes(len(extent), "little" if span.little else "big")
+
+
+def _tied_to_bits(node: Node, field: FieldSpec, record: Record, space: Memory) -> Node:
+    """Gives a `-bits` instance the place of its bits."""
+    if not field.bits or not (whole := record.fields.get(field.bits[0])) or whole.items is not None:
+        return node
+    mask = record.mask(field.bits[1])
+    width = (whole.end or 0) - whole.start
+    if width <= 0 or not (mask := mask & (1 << width) - 1):
+        return node
+    extent = whole.extent
+    skipped = whole.start % 8 if whole.little else -(whole.start + width) % 8
+    bits = (mask << skipped).to_bytes(len(extent), "little" if whole.little else "big")
+    node.at = extent.start + len(bits) - len(bits.lstrip(b"\0"))
+    node.mask = bits.strip(b"\0")
+    node.size = len(node.mask)
+    node.space = None if whole.stream.memory is space else whole.stream.memory
+    return node
