@@ -61,7 +61,6 @@ types:
       - id: is_second_half
         type: bool
         doc: The slot after a long or double has no bytes.
-        -hidden: true
     seq:
       - id: tag
         type: u1

@@ -12,7 +12,6 @@ params:
   - id: last_tag
     type: u1
     doc: The highest verification type, which is 8 in a class file and 16 in OpenJ9.
-    -hidden: true
 seq:
   - id: number_of_entries
     type: u2

@@ -43,7 +43,6 @@ class _Describer:
 
     def describe(self, node: Node, array: str) -> None:
         """Give meanings to a structure's fields. `array` names the array that the structure is in."""
-        # A list, so that what is added to the children stays.
         node.children = children = list(node.children)
         for position, child in enumerate(children):
             if node.name == "constant_pool":

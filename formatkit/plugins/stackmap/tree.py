@@ -23,6 +23,7 @@ from formatkit.plugins.stackmap.opcodes import standard_opcode_name
 from formatkit.plugins.stackmap.provider import Dialect, StackMap
 
 _NAME = "stackmap"
+_COUNT_SIZE = 2
 
 
 def decode(input: Input, at: int | None, dialect: Dialect) -> Node:
@@ -63,8 +64,9 @@ def _raw_table_with_frame_at(input: Input, at: int, dialect: Dialect) -> StackMa
     is_sound = frames.read(whole) == len(whole.data)
     if at == whole.at:
         return whole if is_sound else None
-    rest = whole._replace(at=at, data=whole.data[at - whole.at :])
-    return whole if at in frames.at and (is_sound or Frames().read(rest) is None) else None
+    size_from_at = Frames().read(whole._replace(at=at, data=whole.data[at - whole.at :]))
+    could_start_a_table = size_from_at is not None and size_from_at > _COUNT_SIZE
+    return whole if at in frames.at and (is_sound or not could_start_a_table) else None
 
 
 def _describe(input: Input, table: StackMap, size: int | None) -> Node:
@@ -75,10 +77,8 @@ def _describe(input: Input, table: StackMap, size: int | None) -> Node:
     root.text = table.title if table.method else None
     is_whole = not root.all_findings()
     checker = FrameChecker(table)
-    pc, end = -1, table.at + 2
+    pc, end = -1, table.at + _COUNT_SIZE
     if frames := root.get("frames"):
-        # A list, so that what is added to the frames stays.
-        frames.children = list(frames.children)
         for frame in frames.children:
             pc = _describe_frame(input, table, frame, pc, checker)
             end = (frame.at or 0) + (frame.size or 0)
@@ -110,7 +110,6 @@ def _describe_frame(input: Input, table: StackMap, frame: Node, previous_pc: int
 def _describe_types(table: StackMap, array: Node | None) -> list[str]:
     if array is None:
         return []
-    array.children = list(array.children)
     names = [name for entry in array.children if (name := _describe_type(table, entry))]
     array.text = ", ".join(names)
     return names
