@@ -5,7 +5,7 @@ BIN := .venv/bin
 DISPLAYED := $(DISPLAY)$(WAYLAND_DISPLAY)$(filter Darwin,$(shell uname))
 export PYTHON
 
-.PHONY: demo test lint parsers bench clean
+.PHONY: demo test lint parsers bench fuzz clean
 
 demo: .venv/gui.stamp
 	@$(BIN)/python scripts/demo.py
@@ -35,6 +35,10 @@ bench: .venv/dev.stamp
 	@scripts/system-packages qt test
 	@scripts/system-packages bench
 	$(BIN)/python -m benchmarks $(ONLY)
+
+fuzz: .venv/dev.stamp
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python -m fuzz --seconds $(or $(FOR),60)
 
 clean:
 	rm -rf .venv build dist

@@ -83,6 +83,10 @@ def add_format_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="a format's option, or a spec's parameter",
     )
+    add_import_dirs(parser)
+
+
+def add_import_dirs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-I",
         "--import-dir",
@@ -134,9 +138,9 @@ def load_registry(console: Console) -> Registry:
 
 @contextmanager
 def opened(
-    location: str, args: argparse.Namespace, console: Console, registry: Registry | None = None
+    location: str, args: argparse.Namespace, console: Console, registry: Registry | None = None, quiet: bool = False
 ) -> Iterator[Input]:
-    """The input, with its watches and patches in place."""
+    """The input, with its watches and patches in place. Unless `quiet`, ends by warning of what it lacks."""
     registry = registry or load_registry(console)
     with opening.open(location, registry=registry, progress=console.progress, **open_keywords(args)) as input:
         for start, size in args.watch:
@@ -153,3 +157,5 @@ def opened(
         finally:
             for problem in input.problems:
                 console.warn(str(problem))
+        if not quiet:
+            console.warn_of(map(str, [*input.source.missing, *input.source.warnings]), "`formatkit info` tells more")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from formatkit.cli.console import Console
-from formatkit.errors import FormatkitError
+from formatkit.errors import FormatkitError, PluginError
 
 # Each is a module of formatkit.cli.verbs with add_arguments and run, imported only when it is used.
 VERBS = {
@@ -36,6 +36,8 @@ _PIPE_CLOSED = 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    # Nothing here multiplies matrices, and numpy's idle threads would spin for longer than most commands run.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     console = Console(sys.stdout, sys.stderr)
     try:
         status = _run(list(sys.argv[1:] if argv is None else argv), console)
@@ -50,7 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         _discard_output()
         return _PIPE_CLOSED
     except Exception as error:
-        if os.environ.get("FORMATKIT_TRACEBACK"):
+        is_a_bug = isinstance(error, PluginError) or not isinstance(error, FormatkitError | OSError)
+        if is_a_bug and os.environ.get("FORMATKIT_TRACEBACK"):
             raise
         console.error(_explain(error))
         return UNUSABLE

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from formatkit.engine import describing, overview, placing
-from formatkit.engine.registry import Registry
+from formatkit.engine.registry import Registry, is_spec
 from formatkit.errors import BadDataError, FaultError, FormatkitError, InputError, PluginError, UsageError
 from formatkit.model.description import Info
 from formatkit.model.finding import Finding
@@ -72,6 +72,7 @@ class Input:
         if self.source.archive is None:
             raise UsageError(f"{self.name} is no archive or folder, so it has no member {name!r}")
         source = raw_bytes(self.source.archive.read(name), self.settings, name)
+        source.path = self.source.path
         return Input(name, source, self.settings, self.registry, self.progress)
 
     def cached(self, make: Callable[[Input], T]) -> T:
@@ -100,16 +101,12 @@ class Input:
         """The format that a name or the path of a .ksy stands for, and the options that the name implies."""
         if isinstance(format, Format):
             return format, {}
-        if format.lower().endswith(".ksy"):
-            from formatkit.kaitai.user_spec import load_spec
-
-            return load_spec(format, import_dirs), {}
-        if format not in self.registry.formats:
+        if format not in self.registry.formats and not is_spec(format):
             for candidate in self.registry.formats.values():
                 with self.surviving(candidate):
                     if (options := candidate.alias(self, format)) is not None:
                         return candidate, dict(options)
-        return self.registry.format(format), {}
+        return self.registry.format(format, import_dirs), {}
 
     def decode(self, format: str | Format | None = None, /, at: int | None = None, **options: Any) -> Node:
         """The tree of one instance, as far as it can be read; see its `all_findings()`.
@@ -136,7 +133,7 @@ class Input:
         chosen = [self.resolve(format)[0] for format in formats] if formats else self.formats()
         if not chosen:
             raise describing.nothing_applies(self)
-        findings = [Finding("warning", str(lack)) for lack in self.source.missing]
+        findings: builtins.list[Finding] = []
         for done, format in enumerate(chosen):
             self.progress(f"checking {format.name}", done, len(chosen))
             try:
@@ -146,7 +143,8 @@ class Input:
                 if formats and isinstance(error, InputError | UsageError):
                     raise
                 findings.append(_of_format(Finding.from_error(error, "the check stopped"), format))
-        return builtins.list(dict.fromkeys(findings))
+        of_source = (Finding("warning", str(lack)) for lack in (*self.source.missing, *self.source.warnings))
+        return builtins.list(dict.fromkeys([*of_source, *findings]))
 
     def whatis(self, address: int) -> builtins.list[Place]:
         """Everything that contains an address, outermost first, down to the field."""
@@ -225,9 +223,14 @@ class Input:
             if at is not None and not self.memory.has(at) and root.all_findings():
                 raise InputError(f"{self.memory.fault(at)}; `formatkit list` gives the addresses of instances")
             if root.focus is None and at is not None and at != root.at:
-                trail = root.locate(at)
-                root.focus = next((path_of(trail[: n + 1]) for n, node in enumerate(trail) if node.at == at), None)
+                root.focus = _part_that_starts_at(root, at)
         return root
+
+
+def _part_that_starts_at(root: Node, at: int) -> str | None:
+    trail = root.locate(at)
+    depths = (depth for depth, node in enumerate(trail) if node.at == at and node.kind != "array")
+    return next((path_of(trail[: depth + 1]) for depth in depths), None)
 
 
 def _applying_formats(input: Input) -> list[Format]:

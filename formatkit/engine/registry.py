@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
@@ -44,8 +44,12 @@ class Registry:
     def __repr__(self) -> str:
         return f"<Registry of {', '.join(self.formats)}>"
 
-    def format(self, name: str) -> Format:
-        """The format of that name."""
+    def format(self, name: str, import_dirs: Sequence[str] = ()) -> Format:
+        """The format of that name, or of the .ksy at that path."""
+        if is_spec(name):
+            from formatkit.kaitai.user_spec import load_spec
+
+            return load_spec(name, import_dirs)
         if name not in self.formats:
             close = difflib.get_close_matches(name, self.formats, 1, 0.5)
             guess = f" (did you mean {close[0]}?)" if close else ""
@@ -119,6 +123,10 @@ class Registry:
     def _add_provider(self, plugin: str, provider: object) -> None:
         self._providers.append(provider)
         self._plugin_of[id(provider)] = plugin
+
+
+def is_spec(name: str) -> bool:
+    return name.lower().endswith(".ksy")
 
 
 def _built_in_first(entry: EntryPoint) -> tuple[bool, str]:

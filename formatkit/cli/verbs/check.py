@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
-    with arguments.opened(args.input, args, console) as input:
+    with arguments.opened(args.input, args, console, quiet=True) as input:
         findings = sorted(input.check(args.formats), key=lambda finding: finding.severity != "error")
         checked = args.formats or [format.name for format in input.formats()]
     errors = sum(finding.severity == "error" for finding in findings)
@@ -37,6 +37,8 @@ def run(args: argparse.Namespace, console: Console) -> int:
             console.line(console.paint(f"… {len(findings) - len(shown):,} more not shown; use --all or --json", "dim"))
         tally = f"{plural(errors, 'error')} and {plural(len(findings) - errors, 'warning')}"
         console.line(console.paint(f"{tally} in {', '.join(checked)}", "bold"))
+    if errors and input.source.process and input.source.process.live:
+        console.warn("the process is running, so a structure may have changed as it was read; check again")
     return 1 if errors else 0
 
 

@@ -15,13 +15,16 @@ from formatkit.model.option import Option
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("format", metavar="FORMAT", nargs="?", help="show this one in full")
+    parser.add_argument("format", metavar="FORMAT", nargs="?", help="show this format, or .ksy, in full")
+    arguments.add_import_dirs(parser)
     parser.add_argument("--json", action="store_true", help="JSON Lines")
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
     registry = arguments.load_registry(console)
-    formats = [registry.format(args.format)] if args.format else [f for _, f in sorted(registry.formats.items())]
+    formats = [format for _, format in sorted(registry.formats.items())]
+    if args.format:
+        formats = [registry.format(args.format, args.import_dirs)]
     if args.json:
         for format in formats:
             console.line(export.encode(_as_json(format) | {"plugin": registry.plugin_of(format)}))

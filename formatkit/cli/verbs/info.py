@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
-    with arguments.opened(args.input, args, console) as input:
+    with arguments.opened(args.input, args, console, quiet=True) as input:
         info = input.info()
     if args.json:
         console.line(export.encode(_as_json(info)))
