@@ -34,6 +34,7 @@ parsers: .venv/dev.stamp
 bench: .venv/dev.stamp
 	@scripts/system-packages qt test
 	@scripts/system-packages bench
+	@$(BIN)/python -m compileall -q formatkit gui
 	$(BIN)/python -m benchmarks $(ONLY)
 
 fuzz: .venv/dev.stamp
@@ -50,4 +51,5 @@ $(BIN)/python:
 
 .venv/%.stamp: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@$(BIN)/python -m compileall -q formatkit gui
 	@touch $@

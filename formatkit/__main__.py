@@ -2,6 +2,6 @@
 
 import sys
 
-from formatkit.cli.main import main
+from formatkit.cli.main import command
 
-sys.exit(main())
+sys.exit(command())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -27,17 +28,30 @@ VERBS = {
     "compile": "generate the parsers of Kaitai specs",
     "new-plugin": "write a small package that adds a format",
     "cache": "list or clear the unpacked dumps",
+    "completion": "print a shell's completion script",
 }
 
 UNUSABLE = 2
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+def command() -> int:
+    """The `formatkit` program: `main`, in a process that is tuned for it."""
+    # Nothing here multiplies matrices, and numpy's idle threads would spin for longer than most commands run.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Decoding makes many objects and few cycles; the default would search them over and over.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if "_ARGCOMPLETE" in os.environ:
+        verb_module("completion").complete(_top_parser(with_arguments=True))
+    status = main()
+    gc.freeze()  # Spares the search at exit.
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
-    # Nothing here multiplies matrices, and numpy's idle threads would spin for longer than most commands run.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     console = Console(sys.stdout, sys.stderr)
     try:
         status = _run(list(sys.argv[1:] if argv is None else argv), console)
@@ -65,7 +79,7 @@ def verb_module(verb: str) -> ModuleType:
 
 def _run(argv: list[str], console: Console) -> int:
     if not argv or argv[0] not in VERBS:
-        parser = top_parser()
+        parser = _top_parser()
         parser.parse_args(argv[:1])
         parser.print_help(sys.stderr)
         return UNUSABLE
@@ -76,7 +90,7 @@ def _run(argv: list[str], console: Console) -> int:
     return status
 
 
-def top_parser() -> argparse.ArgumentParser:
+def _top_parser(with_arguments: bool = False) -> argparse.ArgumentParser:
     from formatkit import __version__
 
     parser = argparse.ArgumentParser(
@@ -87,7 +101,9 @@ def top_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"formatkit {__version__}")
     verbs = parser.add_subparsers(title="commands", metavar="COMMAND")
     for verb, summary in VERBS.items():
-        verbs.add_parser(verb, help=summary)
+        verb_parser = verbs.add_parser(verb, help=summary)
+        if with_arguments:
+            verb_module(verb).add_arguments(verb_parser)
     return parser
 
 

@@ -6,6 +6,7 @@ import csv
 import json
 import math
 from functools import partial
+from json.encoder import encode_basestring_ascii
 from typing import TYPE_CHECKING, Any, TextIO
 
 from formatkit.model.column import Column
@@ -41,7 +42,14 @@ def _json_cells(column: Column, cells: Cells) -> list[Any]:
 
     if isinstance(cells, Numbers) and cells.present is None and cells.numbers.dtype.kind in "iu":
         return [f'"{value:#x}"' for value in cells.values()] if column.kind == "address" else cells.values()
-    return cells.mapped(lambda value: encode(column.json(value)))
+    return cells.mapped(_quick_encode if column.kind in ("text", "list") else lambda value: encode(column.json(value)))
+
+
+def _quick_encode(value: Any) -> str:
+    """`encode`, but for the set-up that it repeats on each call."""
+    if type(value) is str:
+        return encode_basestring_ascii(value)
+    return f"[{','.join(map(_quick_encode, value))}]" if type(value) is list else encode(value)
 
 
 def write_csv(table: Table, stream: TextIO) -> None:

@@ -24,7 +24,8 @@ class ConstantPool:
         self._base = base
         # Where each slot's tag is. 0 marks slot 0 and the second halves of longs and doubles.
         self._positions = [0]
-        self._texts: dict[int, str] = {}
+        # The Utf8 constants decoded so far.
+        self.texts: dict[int, str] = {}
         self._class_names: dict[int, str] = {}
 
     def index(self) -> int:
@@ -49,10 +50,9 @@ class ConstantPool:
 
     def text(self, index: int) -> str:
         """The string of a Utf8 constant."""
-        if (text := self._texts.get(index)) is None:
-            position = self._position(index, UTF8, "text") + 3
-            length = int.from_bytes(self._data[position - 2 : position])
-            text = self._texts[index] = decode_name(self._data[position : position + length])
+        if (text := self.texts.get(index)) is None:
+            start = self._position(index, UTF8, "text") + 3
+            text = self.texts[index] = decode_name(self._data[start : start + self._u2(start - 2)])
         return text
 
     def class_name(self, index: int) -> str:

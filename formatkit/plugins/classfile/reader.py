@@ -101,16 +101,16 @@ class ClassFile:
         return position
 
     def _read_method(self, method: int) -> int:
-        data, position = self.data, method + 8
+        data, names, position = self.data, self.pool.texts, method + 8
         for _ in range(_u2(data, method + 6)[0]):
             name_index, length = _attribute_header(data, position)
-            if self._text(name_index, position) == "Code":
+            if (names.get(name_index) or self._text(name_index, position)) == "Code":
                 self._read_code(method, position + 6, position + 6 + length)
             position += 6 + length
         return position
 
     def _read_code(self, method: int, start: int, end: int) -> None:
-        data = self.data
+        data, names = self.data, self.pool.texts
         code_end = start + 8 + _u4(data, start + 4)[0]
         position = code_end + 2
         if position <= end:
@@ -120,7 +120,7 @@ class ClassFile:
             body, position = position + 6, position + 6 + length
             if position > end:
                 break
-            if self._text(name_index, body - 6) == "StackMapTable":
+            if (names.get(name_index) or self._text(name_index, body - 6)) == "StackMapTable":
                 self._add_stack_map(method, range(self.at + start + 8, self.at + code_end), body, position)
         if position != end:
             message = f"a Code attribute is {plural(end - start, 'byte')} long, but its parts take {position - start:,}"
