@@ -51,6 +51,9 @@ def read(schema: Schema, memory: Memory, at: int, size: int | None, params: Mapp
         for record in reading.pending:  # Instances add to the list as it is gone through.
             if reading.budget.exhausted:
                 break
+            if twin := _enclosing_twin(record):
+                reading.texts[record] = f"same as {twin.span.path or 'the root'}"
+                continue
             _read_instances(reading, record)
             if record.type.has_text:
                 _read_text(reading, record)
@@ -64,6 +67,23 @@ def _arguments(schema: Schema, params: Mapping[str, Any], address_space: Stream)
         wanted, got = (", ".join(some) or "none" for some in (names, given))
         raise UsageError(f"the parameters of {schema.id} are {wanted}, not {got}")
     return [given[name] for name in names]
+
+
+def _enclosing_twin(record: Record) -> Record | None:
+    """The same structure further up the tree, if offsets have led in a circle."""
+    if not record.type.follows_offsets:
+        return None
+    span, place = record.span, _identity(record)
+    while span.parent:
+        span = span.parent
+        if (outer := span.record) and outer.type is record.type and _identity(outer) == place:
+            return outer
+    return None
+
+
+def _identity(record: Record) -> tuple[object, ...]:
+    span, params = record.span, [getattr(record.object, param.attribute) for param in record.type.params]
+    return span.stream.memory, 8 * span.stream.base + span.start, span.inner and span.inner.length, params
 
 
 def _read_instances(reading: Reading, record: Record) -> None:

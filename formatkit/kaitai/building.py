@@ -60,10 +60,11 @@ def _assemble(documents: list[Document], output: dict[str, Any]) -> Built:
     try:
         classes = join_modules({name.removesuffix(".py"): code for name, code in sorted(output["files"].items())})
     except OutsideCodeError as error:
-        cause = f"the opaque type {error} needs a hand-written class; describe it in a spec and import that"
+        cause = f"the opaque type {error} needs a hand-written class; describe it in {error}.ksy instead"
         raise documents[0].error(("meta", "ks-opaque-types"), cause) from None
     except SyntaxError as error:
         raise documents[0].error((), f"the compiler wrote code that is not Python: {error.text}") from None
+    classes = outline.restore_wide_enums(classes, documents)
     spec = pprint.pformat(outline.for_adapter(documents), width=120, sort_dicts=False)
     return Built(f"{classes}\n\nSPEC = {spec}\n", tuple(document.path for document in documents))
 

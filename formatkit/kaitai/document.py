@@ -17,7 +17,7 @@ from formatkit.errors import UsageError
 _LONGEST_SPEC = 4 << 20
 _MOST_VALUES = 500_000
 _DEEPEST = 100
-_EXACT_IN_JAVASCRIPT = 1 << 53
+_SCALA_INT_LIMIT = 1 << 31
 # The official compiler reads YAML 1.1, so specs may spell these flags "yes" or "off".
 _FLAGS = {"size-eos", "consume", "include", "eos-error", "-hidden", "-address"}
 _OLD_TRUTHS = {"yes": True, "on": True, "no": False, "off": False}
@@ -37,6 +37,13 @@ class Document:
     def id(self) -> str:
         return str(self.data["meta"]["id"])
 
+    def at(self, keys: Keys) -> Any:
+        """The value that some keys lead to, or None."""
+        value: Any = self.data
+        for key in keys:
+            value = value[int(key)] if isinstance(value, list) else value.get(key) if isinstance(value, dict) else None
+        return value
+
     def error(self, keys: Keys, cause: str) -> UsageError:
         """An error at the line of `keys`, or of as many of them as exist."""
         line = next(self.lines[keys[:n]] for n in range(len(keys), -1, -1) if keys[:n] in self.lines)
@@ -47,12 +54,15 @@ def read_with_imports(path: Path, import_dirs: Sequence[Path]) -> list[Document]
     """A spec, then all that it imports. Each import is renamed to the id of the spec that it found."""
     documents = [read_document(path)]
     for document in documents:
-        imports = document.data["meta"].get("imports", [])
+        imports = document.data["meta"].setdefault("imports", [])
         if not isinstance(imports, list):
             raise document.error(("meta", "imports"), "imports must be a list of names")
+        imports += _opaque_types_with_specs(document, import_dirs)
         for index, name in enumerate(imports):
             keys = ("meta", "imports", str(index))
-            found = _find_import(document, keys, str(name), import_dirs)
+            if (found := _find_import(document, str(name), import_dirs)) is None:
+                searched = ", ".join(map(str, (document.path.parent, *import_dirs)))
+                raise document.error(keys, f"the import {name}.ksy is not in {searched}; name its folder with -I DIR")
             imported = next((known for known in documents if known.path.samefile(found)), None)
             if imported is None:
                 imported = read_document(found)
@@ -93,14 +103,20 @@ def _contents(path: Path) -> bytes:
     return data
 
 
-def _find_import(document: Document, keys: Keys, name: str, import_dirs: Sequence[Path]) -> Path:
-    beside = [document.path.parent]
-    folders = [*import_dirs, *beside] if name.startswith("/") else [*beside, *import_dirs]
-    for folder in folders:
-        if os.path.isfile(candidate := folder / f"{name.lstrip('/')}.ksy"):
-            return candidate
-    searched = ", ".join(map(str, folders))
-    raise document.error(keys, f"the import {name}.ksy is not in {searched}; name its folder with -I DIR")
+def _find_import(document: Document, name: str, import_dirs: Sequence[Path]) -> Path | None:
+    beside = document.path.parent
+    folders = [*import_dirs, beside] if name.startswith("/") else [beside, *import_dirs]
+    return next(filter(os.path.isfile, (folder / f"{name.lstrip('/')}.ksy" for folder in folders)), None)
+
+
+def _opaque_types_with_specs(document: Document, import_dirs: Sequence[Path]) -> list[str]:
+    """An opaque type is compiled elsewhere. If its spec can be found, that is as good as an import."""
+    if document.data["meta"].get("ks-opaque-types") is not True:
+        return []
+    used = {str(document.at(keys)) for keys in document.lines if "type" in keys[-3:]}
+    defined = {keys[-1] for keys in document.lines if keys[-2:-1] == ("types",)}
+    names = sorted(filter(str.isidentifier, used - defined - {document.id}))
+    return [name for name in names if _find_import(document, name, import_dirs)]
 
 
 class _Reader:
@@ -150,4 +166,4 @@ class _Reader:
             value = self.yaml.constructor.construct_object(node)
         except (ValueError, LookupError):
             return node.value
-        return str(value) if isinstance(value, int) and abs(value) >= _EXACT_IN_JAVASCRIPT else value
+        return str(value) if isinstance(value, int) and abs(value) >= _SCALA_INT_LIMIT else value

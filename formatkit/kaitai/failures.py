@@ -82,6 +82,10 @@ def _cause(error: Exception, at: int) -> str:
             return "an expression divides by zero"
         case IndexError():
             return "an expression asks for an element that does not exist"
+        case LookupError() if "encoding" in str(error):
+            return f"the spec names an {error}"
+        case ValueError() if str(error).startswith("invalid literal for int"):
+            return f"the text {str(error).partition(': ')[2]} is not a number"
     if is_absence(error):
         return "an expression uses an instance that has no value here"
     return f"an expression cannot be worked out: {str(error) or type(error).__name__}"

@@ -27,8 +27,19 @@ def for_compiler(document: Document) -> dict[str, Any]:
             if isinstance(owner, dict):
                 for key in [key for key in owner if key in _PROSE or key.startswith("-")]:
                     del owner[key]
+        for _, enum in _members(type, "enums"):
+            for key in _wide_keys(enum):
+                enum[str(_stand_in(key))] = enum.pop(str(key))
         _refuse_outside_code(document, keys, type)
     return data
+
+
+def restore_wide_enums(code: str, documents: Sequence[Document]) -> str:
+    """The compiler takes no enum value of 2**63 or more, so it was given stand-ins for them."""
+    types = (type for document in documents for _, type in _types(document.data))
+    for key in (key for type in types for _, enum in _members(type, "enums") for key in _wide_keys(enum)):
+        code = code.replace(f" = {_stand_in(key)}\n", f" = {key}\n")
+    return code
 
 
 def for_adapter(documents: Sequence[Document]) -> dict[str, Any]:
@@ -58,6 +69,14 @@ def _members(type: dict[str, Any], part: str) -> list[tuple[str, dict[str, Any]]
     members = type.get(part)
     pairs = members.items() if isinstance(members, dict) else enumerate(members) if isinstance(members, list) else ()
     return [(str(key), member) for key, member in pairs if isinstance(member, dict)]
+
+
+def _wide_keys(enum: dict[str, Any]) -> list[int]:
+    return [int(key) for key in enum if re.fullmatch("[1-9][0-9]{18,19}", key) and 1 << 63 <= int(key) < 1 << 64]
+
+
+def _stand_in(key: int) -> int:
+    return hash(key) ^ 0x5EED_5EED_5EED_5EED
 
 
 def _refuse_outside_code(document: Document, keys: Keys, type: dict[str, Any]) -> None:

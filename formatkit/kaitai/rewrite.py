@@ -16,7 +16,11 @@ from collections.abc import Callable, Mapping
 
 from formatkit.kaitai.schema import python_name
 
-_IMPORTS = "import struct\nfrom enum import IntEnum\n\nimport kaitaistruct\nfrom kaitaistruct import KaitaiStream, KaitaiStruct"
+_IMPORTS = """import struct
+from enum import IntEnum
+
+import kaitaistruct
+from kaitaistruct import KaitaiStream, KaitaiStruct"""
 _KNOWN_MODULES = {"collections", "kaitaistruct", "struct", "zlib"}
 _DEBUG = r"self\._debug\['(?:_m_)?(\w+)'\]"
 _STREAM = r"(self\._io|io)"
@@ -49,14 +53,13 @@ class OutsideCodeError(Exception):
 
 def join_modules(sources: Mapping[str, str]) -> str:
     """The code of one module with the classes of all `sources`, which are given by module name."""
-    classes = []
+    classes, modules = [], set(map(python_name, sources))
     for source in sources.values():
         for statement in ast.parse(_rename_keywords(source)).body:
             if isinstance(statement, ast.ClassDef):
-                classes.append(ast.unparse(_Rewriter(set(map(python_name, sources))).visit(statement)))
-            elif isinstance(statement, ast.Import):
-                if (module := statement.names[0].name) not in {*_KNOWN_MODULES, *map(python_name, sources)}:
-                    raise OutsideCodeError(module)
+                classes.append(ast.unparse(_Rewriter(modules).visit(statement)))
+            elif isinstance(statement, ast.Import) and statement.names[0].name not in _KNOWN_MODULES | modules:
+                raise OutsideCodeError(statement.names[0].name)
     return "\n\n\n".join([_IMPORTS, *classes]) + "\n"
 
 
@@ -83,6 +86,12 @@ class _Rewriter(ast.NodeTransformer):
         if isinstance(node.value, ast.Name) and node.value.id in self._modules and _is_class_of(node):
             return ast.Name(node.attr, ast.Load())
         return self.generic_visit(node)
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.LShift) and not isinstance(node.right, ast.Constant):
+            return ast.Call(_expression("self._io.shift_left"), [node.left, node.right], [])
+        return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST | None:
         return None if node.name == "_fetch_instances" else self.generic_visit(node)
@@ -113,6 +122,10 @@ def _parsed(source: str) -> Block:
     return ast.parse(source).body
 
 
+def _expression(source: str) -> ast.expr:
+    return ast.parse(source, mode="eval").body
+
+
 def _apply_rules(block: Block) -> Block:
     result = []
     for statement in block:
@@ -139,7 +152,7 @@ def _bound_loops(block: Block) -> Block:
             source = f"{loop['target']} = {loop['stream']}.read_numbers('{loop['type']}', {loop['count']})"
             block[index] = _parsed(source)[0]
         elif isinstance(statement, ast.For) and isinstance(statement.iter, ast.Call):
-            statement.iter.func = ast.parse("self._io.indices", mode="eval").body
+            statement.iter.func = _expression("self._io.indices")
     return block
 
 
@@ -164,7 +177,7 @@ def _contain_errors(block: Block) -> Block:
             substream = opens[1]
         first = statement.body[0] if isinstance(statement, ast.Try) else statement
         if substream and isinstance(first, ast.Expr) and (read := re.fullmatch(r"([\w.]+)\._read\(\)", _text(first))):
-            first.value = ast.parse(f"{substream}.read_into({read[1]})", mode="eval").body
+            first.value = _expression(f"{substream}.read_into({read[1]})")
             substream = None
     return block
 

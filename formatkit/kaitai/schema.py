@@ -53,6 +53,7 @@ class TypeSpec:
             [FieldSpec(**field) for field in data.get(part, ())] for part in ("params", "seq", "instances")
         )
         self.fields = {field.name: field for field in (*self.seq, *self.instances)}
+        self.follows_offsets = any(instance.positioned for instance in self.instances)
         self.names = {*self.fields, *(param.name for param in self.params)}
 
 

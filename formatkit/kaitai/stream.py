@@ -14,6 +14,8 @@ from formatkit.kaitai.reading import Record, Span
 from formatkit.memory.space import Memory
 from formatkit.model.text import plural
 
+_LONGEST_SHIFT = 256
+
 
 class Stream(Cursor):
     """Published parsers call these methods, so they keep their names and meanings."""
@@ -70,6 +72,12 @@ class Stream(Cursor):
     def indices(self, count: int) -> range:
         self.reading.limits.require("count", count, "the number of elements", self.base + self.position)
         return range(count)
+
+    def shift_left(self, value: int, count: int) -> int:
+        """Python's integers have no width, so a count from the data could ask for gigabytes."""
+        if not 0 <= count <= _LONGEST_SHIFT:
+            raise BadDataError(f"an expression shifts left by {count:,} bits")
+        return value << count
 
     def read_numbers(self, type: str, count: int | None) -> array[Any]:
         """So many numbers of a type such as "u2be"; with no count, all that are left."""

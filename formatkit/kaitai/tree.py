@@ -13,9 +13,11 @@ from formatkit.kaitai.schema import FieldSpec
 from formatkit.kaitai.stream import processed_space
 from formatkit.memory.space import Memory
 from formatkit.model.node import LazyNodes, Node
+from formatkit.model.text import plural
 
 _MOST_ELEMENTS_KEPT = 100_000
 _REFERENCES_FOLLOWED = 2
+_SMALL = 64
 
 
 class _Elements(LazyNodes):
@@ -85,14 +87,14 @@ class Tree:
         values, memory = vars(record.object), record.span.stream.memory
         for field in record.type.params if self._complete else ():
             if not field.hidden and field.type != "io":
-                yield self._derived(field.name, values[field.attribute], field, memory, hops)
+                yield self._derived(field.name, values[field.attribute], field, record, hops)
         for field in record.type.fields.values():
             value = values.get(field.slot, values.get(field.attribute))
             span = record.fields.get(field.name)
             if span and self._shown(span, value):
                 yield self._node(span, value, memory, hops)
             elif not span and value is not None and not field.hidden:
-                yield _tied_to_bits(self._derived(field.name, value, field, memory, hops), field, record, memory)
+                yield _tied_to_bits(self._derived(field.name, value, field, record, hops), field, record, memory)
         yield from gaps.gap_nodes(record.span, memory, self._complete)
 
     def _shown(self, span: Span, value: Any) -> bool:
@@ -104,10 +106,15 @@ class Tree:
     def _elements(self, span: Span, values: Any, hops: int) -> LazyNodes:
         numbers, items, memory = span.numbers or array("B"), span.items or [], span.stream.memory
         first = span.extent.start
+        values = values or []
+        if len(values) < len(items):
+            # A switch with no matching case reads nothing, and adds nothing to the parser's list.
+            read = iter(values)
+            values = [next(read, None) if item.record or item.extent or item is items[-1] else None for item in items]
 
         def make(index: int) -> Node:
             if index >= len(numbers):
-                value = values[index] if values and index < len(values) else None
+                value = values[index] if index < len(values) else None
                 return self._node(items[index - len(numbers)], value, memory, hops)
             node = _leaf(f"[{index}]", numbers[index], span.field)
             node.at, node.size, node.doc = first + index * numbers.itemsize, numbers.itemsize, span.field.doc
@@ -115,21 +122,43 @@ class Tree:
 
         return _Elements(len(numbers) + len(items), make, () if hops else self._reading.damaged.get(span, ()))
 
-    def _derived(self, name: str, value: Any, field: FieldSpec, space: Memory, hops: int) -> Node:
-        """The node of a parameter or a computed value, which may be a structure that was read elsewhere."""
-        if isinstance(value, list | array):
-            elements = _Elements(len(value), lambda n: self._derived(f"[{n}]", value[n], field, space, hops))
+    def _derived(self, name: str, value: Any, field: FieldSpec, holder: Record, hops: int) -> Node:
+        """The node of a parameter or a computed value, which may be something that was read elsewhere."""
+        record: Record | None = getattr(value, "_record", None)
+        if record and record.span.parent and _worth_repeating(record.span, _weight(record.span), holder, hops):
+            node = self._node(record.span, value, holder.span.stream.memory, hops + 1)
+            node.name, node.text = name, f"same as {record.span.path}"
+        elif record:
+            node = Node(name, text=f"same as {record.span.path or 'the root'}")
+        elif not isinstance(value, list | array):
+            node = _leaf(name, value, field)
+        elif len(value) <= _SMALL or _worth_repeating(None, len(value), holder, hops):
+            elements = _Elements(len(value), lambda n: self._derived(f"[{n}]", value[n], field, holder, hops))
             elements.ordered = False
             node = Node(name, kind="array", children=elements)
-        elif (record := getattr(value, "_record", None)) is None:
-            node = _leaf(name, value, field)
-        elif hops < _REFERENCES_FOLLOWED and record.span.parent:
-            node = self._node(record.span, value, space, hops + 1)
-            node.name, node.text = name, f"same as {record.span.path}"
         else:
-            node = Node(name, text=f"same as {record.span.path or 'the root'}")
+            node = Node(name, text=f"{plural(len(value), 'item')}, shown where they are read")
         node.doc = field.doc or node.doc
         return node
+
+
+def _worth_repeating(target: Span | None, weight: int, holder: Record, hops: int) -> bool:
+    """If each element of an array showed the same big table, the tree would grow with the square of the input."""
+    if weight <= _SMALL:
+        return hops < _REFERENCES_FOLLOWED
+    is_own = target is not None and target.parent is holder.span
+    return not hops and (is_own or "[" not in holder.span.path)
+
+
+def _weight(span: Span) -> int:
+    """The number of fields in and below a span, counted only until it is no longer small."""
+    weight, spans = 0, [span]
+    while spans and weight <= _SMALL:
+        span = spans.pop()
+        below = list(span.record.fields.values()) if span.record else (span.items or [])[: _SMALL + 1]
+        weight += len(below) + len(span.numbers or ())
+        spans += below
+    return weight
 
 
 def _leaf(name: str, value: Any, field: FieldSpec) -> Node:
