@@ -15,6 +15,7 @@ class Limits:
     count: int = field(default=20_000_000, metadata={"help": "elements of one array or list"})
     string: int = field(default=64 << 20, metadata={"help": "bytes of one string or field"})
     unpacked: int = field(default=256 << 30, metadata={"help": "bytes that an input unpacks to"})
+    raw: int = field(default=1 << 30, metadata={"help": "unpacked bytes that are no part of a core"})
 
     def require(self, limit: str, amount: int, what: str, address: int | None = None) -> None:
         """Raise LimitError if `amount` is past the named limit. `what` says what was measured."""

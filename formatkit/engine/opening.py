@@ -9,7 +9,7 @@ from pathlib import Path
 
 from formatkit.engine.input import Input
 from formatkit.engine.registry import Registry
-from formatkit.errors import InputError
+from formatkit.errors import InputError, UsageError
 from formatkit.limits import Limits
 from formatkit.memory.space import Memory
 from formatkit.memory.watch import Endian
@@ -37,13 +37,12 @@ def open(
     """Open a file, a folder, "-", "pid:N" or "hex:DIGITS", or take bytes or a Memory as they are.
 
     `base`, `endian` and `word_size` describe raw bytes, and `raw` takes a file as such whatever it
-    looks like. `member` picks one file of an archive or folder. `sysroots` are folders that hold the
-    files which a dump names, and `hs_err` is the VM's report of the crash.
+    looks like. `member` picks one file of an archive or folder. `sysroots` are folders or zips that hold
+    the files which a dump names, and `hs_err` is the VM's report of the crash.
     """
     registry = registry or Registry()
-    settings = Settings(
-        base, endian, word_size, raw, tuple(map(Path, sysroots)), Path(hs_err) if hs_err else None, limits or Limits()
-    )
+    paths = tuple(map(Path, sysroots)), Path(hs_err) if hs_err else None
+    settings = Settings(base, endian, word_size, raw, *paths, limits or Limits(), member)
     if isinstance(location, Memory):
         name, source = location.name, Source("raw", location)
     elif isinstance(location, bytes):
@@ -51,14 +50,17 @@ def open(
     else:
         name = os.fspath(location)
         source = _open_location(registry, name, Opening(settings, partial(_open_file, registry), progress))
-    opened = Input(name, source, settings, registry, progress)
-    if member is None:
+    opened = Input(source.name or name, source, settings, registry, progress)
+    # A member that is a dump is already open, since only a file can be opened as one.
+    if member is None or source.name == member:
         return opened
     with opened:
         return opened.member(member)
 
 
 def _open_location(registry: Registry, location: str, opening: Opening) -> Source:
+    if not location:
+        raise UsageError("the input's name is empty")
     for source_type in registry.source_types:
         with registry.blaming(source_type):
             if source := source_type.open_location(location, opening):

@@ -12,7 +12,9 @@ from formatkit import host
 
 
 class Backing(ABC):
-    """A read-only run of bytes."""
+    """A read-only run of bytes. Scans pass over one that is not `searched`, such as a mapped database."""
+
+    searched = True
 
     @abstractmethod
     def read_into(self, offset: int, buffer: memoryview) -> int:
@@ -57,6 +59,7 @@ class FileBacking(Backing):
         self._file = open(path, "rb", buffering=0)  # noqa: SIM115 - lives as long as its regions
         self._position_lock = threading.Lock()
         self.size = os.fstat(self._file.fileno()).st_size
+        self._known_data = range(0)
         weakref.finalize(self, self._file.close)
 
     def read(self, offset: int, size: int) -> bytes:
@@ -71,18 +74,20 @@ class FileBacking(Backing):
                 self._file.seek(offset)
                 while filled < len(buffer) and (count := self._file.readinto(buffer[filled:])):
                     filled += count
-            except (OSError, OverflowError):
+            except (OSError, OverflowError, ValueError):
                 pass  # A short count reports it: the caller knows which address that is.
         return filled
 
     def extents(self, offset: int, size: int) -> Iterator[range]:
         end = offset + size
         while offset < end:
-            with self._position_lock:
-                extent = host.next_data_extent(self._file.fileno(), offset, end)
-            if not extent:
+            # A snapshot's many segments lie in one extent, so the last answer nearly always serves again.
+            if offset not in (extent := self._known_data):
+                with self._position_lock:
+                    extent = self._known_data = host.next_data_extent(self._file.fileno(), offset, self.size)
+            if not extent or extent.start >= end:
                 return
-            yield extent
+            yield range(max(offset, extent.start), min(end, extent.stop))
             offset = extent.stop
 
     def close(self) -> None:

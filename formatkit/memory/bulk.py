@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from formatkit.errors import UsageError
 from formatkit.memory.overlay import PAGE_SHIFT, PAGE_SIZE
 from formatkit.memory.pages import PageStore
+from formatkit.memory.regions import ADDRESS_LIMIT
 from formatkit.memory.watch import Endian
 
 _PAGES_A_BATCH = 512
@@ -42,7 +43,7 @@ def gather(
     width = dtype.itemsize
     if width > PAGE_SIZE:
         raise UsageError(f"a gathered item takes at most {PAGE_SIZE} bytes, not {width}")
-    wanted = np.asarray(addresses, np.uint64).ravel()
+    wanted, possible = _as_addresses(addresses)
     items = np.zeros((len(wanted), width), np.uint8)
     ok = np.ones(len(wanted), np.bool_)
 
@@ -52,12 +53,23 @@ def gather(
     for batch in np.split(order, new_page[_PAGES_A_BATCH::_PAGES_A_BATCH]):
         if len(batch):
             items[batch], ok[batch] = _gather_sorted(store, wanted[batch], width)
+    ok &= possible
 
     if observe:
         for index in np.flatnonzero(ok).tolist():
             observe(int(wanted[index]), items[index].tobytes())
     items[~ok] = 0
     return Gathered(to_native(items.reshape(-1), dtype), ok)
+
+
+def _as_addresses(addresses: ArrayLike) -> tuple[NDArray[np.uint64], NDArray[np.bool_] | bool]:
+    """The addresses, and which of them exist: a damaged pointer plus an offset may lie outside 64 bits."""
+    try:
+        return np.asarray(addresses, np.uint64).ravel(), True
+    except OverflowError:
+        numbers = np.asarray(addresses, object).ravel()
+        possible = (numbers >= 0) & (numbers < ADDRESS_LIMIT)
+        return np.where(possible, numbers, 0).astype(np.uint64), possible
 
 
 def _gather_sorted(store: PageStore, addresses: NDArray[np.uint64], width: int) -> tuple[NDArray[np.uint8], ArrayLike]:

@@ -81,18 +81,18 @@ class PageStore:
 
     def present(self, address: int, size: int) -> int:
         end = address
-        while end < address + size and (region := self.regions.find(end)) and region.present:
+        while end < address + size and (region := self.regions.find(end)) and region.backing:
             end = region.end
         return max(0, min(size, end - address))
 
-    def fill(self, address: int, buffer: memoryview) -> list[range]:
+    def fill(self, address: int, buffer: memoryview, scanning: bool = False) -> list[range]:
         """Copy what is present into `buffer`, and return the parts of it that were filled."""
         with self.lock:
             regions = self.regions.within(address, address + len(buffer))
             edits = list(self.overlay.edits(address, len(buffer)))
         filled: list[range] = []
         for region in regions:
-            if region.backing:
+            if region.backing and (region.backing.searched or not scanning):
                 low = region.start - address
                 high = low + region.backing.read_into(region.offset, buffer[low : region.end - address])
                 if filled and filled[-1].stop == low:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from formatkit.memory.backing import Backing
@@ -35,18 +35,19 @@ class Region(NamedTuple):
 
     def clipped(self, start: int, end: int) -> Region:
         """The part of this region that lies in [start, end)."""
-        if start <= self.start and self.end <= end:
+        low, high, backing, offset, label, permissions, why_missing = self
+        if start <= low and high <= end:
             return self
-        start = max(start, self.start)
-        return self._replace(start=start, end=min(end, self.end), offset=self.offset + start - self.start)
+        start = max(start, low)
+        return Region(start, min(end, high), backing, offset + start - low, label, permissions, why_missing)
 
 
 class RegionMap:
     """Sorted regions that never overlap. A later one replaces what it covers."""
 
-    def __init__(self) -> None:
-        self._starts: list[int] = []
-        self._regions: list[Region] = []
+    def __init__(self, ordered: Iterable[Region] = ()) -> None:
+        self._regions = list(ordered)
+        self._starts = [region.start for region in self._regions]
 
     def __len__(self) -> int:
         return len(self._regions)
@@ -57,6 +58,30 @@ class RegionMap:
             self._regions.append(region)
         else:
             self._replace(region.start, region.end, [region])
+
+    def covered_with(self, regions: Iterable[Region]) -> RegionMap:
+        """A copy with each of these regions added. Those that come in order take one pass in all."""
+        merged: list[Region] = []
+        out_of_order: list[Region] = []
+        below = iter(self._regions)
+        old, position = next(below, None), 0
+        for region in regions:
+            start = region.start
+            if out_of_order or start < position:
+                out_of_order.append(region)
+                continue
+            while old and old.start < start:
+                if position < min(start, old.end):
+                    merged.append(old.clipped(position, start))
+                if old.end > start:
+                    break
+                old = next(below, None)
+            merged.append(region)
+            position = region.end
+        result = RegionMap([*merged, *self.within(position, ADDRESS_LIMIT)])
+        for region in out_of_order:
+            result.add(region)
+        return result
 
     def remove(self, start: int, end: int) -> None:
         self._replace(start, end, [])

@@ -14,6 +14,8 @@ from formatkit.progress import Progress
 # Small enough to stay in the processor's cache between the read and the comparison.
 _CHUNK_SIZE = 512 << 10
 _CHUNKS_A_REPORT = 16
+# Below this, the cost of calling numpy is more than it saves.
+_SMALL_CHUNK = 4096
 
 
 class Chunk(NamedTuple):
@@ -33,7 +35,7 @@ def chunks(store: PageStore, start: int, end: int, overlap: int, progress: Progr
             if progress and count % _CHUNKS_A_REPORT == 0:
                 progress("scanning memory", done, total)
             size = min(_CHUNK_SIZE, high - address)
-            for part in store.fill(address, buffer.data[: min(size + overlap, end - address)]):
+            for part in store.fill(address, buffer.data[: min(size + overlap, end - address)], scanning=True):
                 if (own := min(size, part.stop) - part.start) > 0:
                     yield Chunk(address + part.start, own, buffer[part.start : part.stop])
             done += size
@@ -49,7 +51,7 @@ def _stretches(store: PageStore, start: int, end: int, margin: int) -> list[tupl
         regions = store.regions.within(start, end)
         found = [(address, address + len(data)) for address, data in store.overlay.edits(start, end - start)]
     for region in regions:
-        if region.backing:
+        if region.backing and region.backing.searched:
             shift = region.start - region.offset
             found += [(e.start + shift, e.stop + shift) for e in region.backing.extents(region.offset, region.size)]
     merged: list[tuple[int, int]] = []
@@ -66,6 +68,8 @@ def matches(chunk: Chunk, pattern: bytes, align: int) -> list[int]:
     first = -chunk.address % align
     stop = min(chunk.size, len(chunk.data) - len(pattern) + 1)
     if stop <= first:
+        return []
+    if stop < _SMALL_CHUNK and pattern not in chunk.data.tobytes():
         return []
     # One comparison of a whole word, or of a byte that is not zero, leaves few places to look closer at.
     if align % 4 == 0 and len(pattern) >= 4 and any(pattern[:4]):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from formatkit.errors import AlignmentError, BadDataError, FaultError, UsageErro
 from formatkit.memory.backing import BytesBacking, ZeroBacking
 from formatkit.memory.overlay import PAGE_SHIFT, PAGE_SIZE
 from formatkit.memory.pages import PageEvent, PageStore, Peek
-from formatkit.memory.regions import ADDRESS_LIMIT, Region
+from formatkit.memory.regions import ADDRESS_LIMIT, Region, RegionMap
 from formatkit.memory.watch import Access, Endian, Watch, Watches
 from formatkit.progress import Progress
 
@@ -47,6 +47,7 @@ class Memory:
         self._quick = self._store.quick
         self._watches = Watches()
         self._recorded: builtins.set[tuple[int, int]] | None = None
+        self._current_regions: Callable[[], Iterable[Region]] | None = None
 
     @classmethod
     def from_bytes(
@@ -55,6 +56,21 @@ class Memory:
         """Memory that holds `data` at `base`, and nothing else."""
         memory = cls(endian, word_size, name)
         memory.map_bytes(base, data)
+        return memory
+
+    @classmethod
+    def from_regions(cls, regions: RegionMap, endian: Endian, word_size: int) -> Memory:
+        """Memory with all these regions, which is far quicker than mapping many one by one."""
+        memory = cls(endian, word_size)
+        memory._store.regions = regions
+        return memory
+
+    @classmethod
+    def following(cls, current_regions: Callable[[], Iterable[Region]], endian: Endian, word_size: int) -> Memory:
+        """The memory of a running process, whose regions are asked for again by `drop_cache`."""
+        memory = cls(endian, word_size)
+        memory._current_regions = current_regions
+        memory.drop_cache()
         return memory
 
     def __repr__(self) -> str:
@@ -112,6 +128,8 @@ class Memory:
 
     def drop_cache(self) -> None:
         """Forget every loaded page, so that a live process is read anew. Edits stay."""
+        if self._current_regions:
+            self._store.regions = RegionMap().covered_with(self._current_regions())
         self._changed(0, ADDRESS_LIMIT)
 
     def read(self, address: int, size: int) -> bytes:
@@ -161,6 +179,7 @@ class Memory:
             length += min(ends, default=_STRING_STEP)
             if ends and length <= longest:
                 return self.read(address, length + 1)[:-1]
+        self._record(address, longest + 1)
         raise BadDataError(f"the string at {address:#x} does not end within {longest:,} bytes", address)
 
     def get(self, address: int, bits: int) -> int:
@@ -229,7 +248,7 @@ class Memory:
     def poll(self) -> list[Access]:
         """Read the watched ranges anew, and report as stores what another process changed since the last poll."""
         self.drop_cache()
-        return self._watches.poll(self.peek, self.endian)
+        return self._watches.poll(self.peek, self.endian, self.word_size)
 
     @property
     def watches(self) -> tuple[Watch, ...]:
@@ -287,7 +306,7 @@ class Memory:
     def chunks(
         self, start: int = 0, end: int = ADDRESS_LIMIT, overlap: int = 0, progress: Progress | None = None
     ) -> Iterator[Chunk]:
-        """Scan what is present in [start, end), but for stretches known to be all zeros.
+        """Scan what is present in [start, end), but for mapped data files and stretches known to be all zeros.
 
         Each chunk runs `overlap` bytes into the next, and is valid only until the next is asked for.
         """
@@ -305,13 +324,19 @@ class Memory:
 
         if not any(pattern):
             raise UsageError("a search needs at least one byte that is not zero")
+        if align < 1:
+            raise UsageError(f"an alignment is at least 1, not {align}")
         for chunk in self.chunks(start, end, len(pattern) - 1, progress):
             yield from scan.matches(chunk, pattern, align)
 
     def _read_observed(self, address: int, size: int) -> bytes:
         if size < 0:
             raise BadDataError(f"the length of the data at {address:#x} is negative ({size})", address)
-        data = self._store.read(address, size)
+        try:
+            data = self._store.read(address, size)
+        except FaultError as fault:
+            self._record(address, fault.address - address)
+            raise
         self._observe(address, data)
         number = address >> PAGE_SHIFT
         if 0 < size <= PAGE_SIZE and self._recorded is None and self._store.page(number).absent is None:
@@ -326,6 +351,11 @@ class Memory:
             self._recorded.add((address, len(data)))
         if self._watches.all:
             self._watches.report(address, data, self.endian)
+
+    def _record(self, address: int, size: int) -> None:
+        """Keep what a failed read got through, so that it fails alike in a snapshot; not what a wild length swept."""
+        if self._recorded is not None and 0 < size <= 2 * PAGE_SIZE:
+            self._recorded.add((address, size))
 
     def _clear(self, address: int, size: int) -> bool:
         """Make way for a change of mapping. False if the range is empty."""

@@ -122,16 +122,26 @@ class Watches:
             )
             watch.record(access)
 
-    def poll(self, peek: Callable[[int, int], Peek], endian: Endian) -> list[Access]:
+    def poll(self, peek: Callable[[int, int], Peek], endian: Endian, word_size: int) -> list[Access]:
         changes = []
         before, self._polled = self._polled, {watch: peek(watch.address, watch.size) for watch in self.all}
         for watch, now in self._polled.items():
             old = before.get(watch, now)
-            if old.data != now.data and not (old.absent or now.absent):
-                changes.append(Access("store", "process", watch.address, now.data, old.data, "", endian))
+            for part in _changed_parts(watch, old, now, word_size) if old.data != now.data else ():
+                address = watch.address + part.start
+                changes.append(Access("store", "process", address, now.data[part], old.data[part], "", endian))
                 watch.record(changes[-1])
         return changes
 
     def _path(self) -> str:
         parts = (part if isinstance(part, str) else part() for part in self._field.parts)
         return " > ".join(part for part in parts if part)
+
+
+def _changed_parts(watch: Watch, old: Peek, now: Peek, word_size: int) -> Iterator[slice]:
+    """The whole of a range that is one integer, or the words of a longer one, if read both times and changed."""
+    step, first = (watch.size, 0) if watch.size <= _WIDEST_INTEGER else (word_size, -(watch.address % word_size))
+    for low in range(first, watch.size, step):
+        part = slice(max(0, low), low + step)
+        if old.data[part] != now.data[part] and not any(seen.absent and 1 in seen.absent[part] for seen in (old, now)):
+            yield part

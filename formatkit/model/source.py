@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from formatkit.limits import Limits
+from formatkit.memory.backing import FileBacking
 from formatkit.memory.space import Memory
 from formatkit.memory.watch import Endian
 from formatkit.progress import Progress, no_progress
@@ -25,6 +27,7 @@ class Settings:
     sysroots: tuple[Path, ...] = ()
     hs_err: Path | None = None
     limits: Limits = field(default_factory=Limits)
+    member: str | None = None
 
 
 @dataclass(frozen=True)
@@ -90,9 +93,11 @@ class Source:
     """An opened input.
 
     `container` is its kind, such as "raw" or "elf-core", and `packing` what it came wrapped in,
-    outermost first. `path` is the file that holds its bytes, if one does. `process` is set for a dump
-    or a live process, and `archive` for a collection of files. `identified` says what an input is that
-    formatkit can only show as bytes, with the next step. `resources` closes what it holds open.
+    outermost first. `path` is the file or folder that the user named, and `file` holds its bytes once
+    unpacked. `process` is set for a dump or a live process, and `archive` for a collection of files.
+    `identified` says what an input is that formatkit can only show as bytes, with the next step.
+    `details` are facts for `info`. `warnings` say what may make an answer wrong, and grow as memory is
+    read. `name` stands in messages for a location that reads badly. `resources` closes what it holds open.
     """
 
     container: str
@@ -105,15 +110,23 @@ class Source:
     missing: list[Lack] = field(default_factory=list)
     identified: str | None = None
     resources: ExitStack = field(default_factory=ExitStack)
+    file: FileBacking | None = None
+    name: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Opening:
-    """An input that is being opened. `open_file` opens another file in the same way, such as an unpacked one."""
+    """An input that is being opened. `open_file` opens another file in the same way, such as an unpacked one.
+
+    `layers` counts the wrappings that were taken off so far.
+    """
 
     settings: Settings
     open_file: Callable[[Path, Opening], Source]
     progress: Progress = no_progress
+    layers: int = 0
 
 
 class SourceType:

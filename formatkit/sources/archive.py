@@ -8,6 +8,8 @@ import os
 import zipfile
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,26 +17,57 @@ from formatkit.errors import BadDataError, InputError
 from formatkit.limits import Limits
 from formatkit.memory.space import Memory
 from formatkit.model.source import Archive, Opening, Source
+from formatkit.sources import elf, signatures
 from formatkit.sources.raw import raw_file
 
 # All that zipfile raises for damaged, encrypted or unsupported data.
-ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
+ZIP_ERRORS = (
+    zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, OverflowError, RuntimeError, ValueError,
+)  # fmt: skip
 
 
 def open_folder(path: Path, opening: Opening) -> Source:
-    return Source("folder", Memory(), archive=Folder(path, opening.settings.limits))
+    if (member := opening.settings.member) and _holds_dump(path / member):
+        source = opening.open_file(path / member, replace(opening, settings=replace(opening.settings, member=None)))
+        source.name = member
+        return source
+    return Source("folder", Memory(), path, archive=Folder(path, opening.settings.limits))
 
 
 def open_zip(path: Path, container: str, opening: Opening) -> Source:
-    """The archive's members, with the file's own bytes as its memory."""
+    """The core in a zip, if it has one; else its members, with the file's own bytes as its memory."""
     source = raw_file(path, opening.settings)
     try:
         archive = source.resources.enter_context(zipfile.ZipFile(path))
     except ZIP_ERRORS as error:
+        from formatkit.sources import zipped
+
         source.identified = f"a {container} that is damaged or cut short ({error}); get it again, or try `zip -FF`"
-        return source
+        return zipped.open_first_member(path, opening) or source
     source.container, source.archive = container, Zip(archive, opening.settings.limits)
+    names = source.archive.names()
+    if any(name.endswith(".class") for name in names):
+        return source
+    from formatkit.sources import zipped
+
+    dumps = zipped.dumps_in(archive, opening.settings.member)
+    if len(dumps) == 1:
+        with source.resources:
+            return zipped.open_member(path, archive, dumps[0], opening)
+    if dumps:
+        source.identified = f"a zip with {len(dumps)} cores; choose one, as in --member {dumps[0].filename}"
+    elif any(name.endswith("/libjvm.so") for name in names):
+        source.identified = "a zip of a JVM's libraries with no core; open the core, and pass this as --sysroot"
     return source
+
+
+def _holds_dump(path: Path) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        head = file.read(64)
+        return elf.is_core(head) or signatures.packing_of(head) in (*signatures.COMPRESSIONS, "apport")
+    return False
 
 
 class Folder(Archive):

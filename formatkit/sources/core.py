@@ -3,74 +3,98 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 
-from formatkit.errors import BadDataError, InputError
+from formatkit.errors import BadDataError, LimitError
 from formatkit.memory.backing import FileBacking
-from formatkit.memory.regions import ADDRESS_LIMIT, Region
+from formatkit.memory.regions import ADDRESS_LIMIT, Region, RegionMap
 from formatkit.memory.space import Memory
 from formatkit.model.source import Lack, Opening, Process, Source
 from formatkit.model.text import byte_count
-from formatkit.sources import elf
-from formatkit.sources.core_notes import read_process
+from formatkit.sources import core_notes, elf, snapshot_note
+from formatkit.sources.filling import CUT_OFF, LEFT_OUT, fill_holes
 from formatkit.sources.linux import arch_name
+from formatkit.sources.raw import raw_file
 
-_NOT_DUMPED = "left out when the dump was written"
-_CUT_OFF = "the file is cut short"
+_WHOLE_FILE = "get the whole file, and check `ulimit -c` and the free space where it was written"
 
 
-def open_core(path: Path, head: bytes, opening: Opening) -> Source | None:
-    """None for an ELF file that is no core."""
+def open_core(path: Path, head: bytes, opening: Opening) -> Source:
     try:
         header = elf.parse_header(head)
-        if header.type != elf.ET_CORE:
-            return None
-        return _open(path, header, opening)
+        source = _open(FileBacking(path), header, opening)
+    except LimitError:
+        raise
     except BadDataError as error:
-        raise InputError(f"cannot read {path} as a core: {error}; get the file again, or use --raw") from error
-
-
-def _open(path: Path, header: elf.Header, opening: Opening) -> Source:
-    file = FileBacking(path)
-    count = elf.count_segments(header, file.read) or elf.PN_XNUM
-    opening.settings.limits.require("count", count, "the number of segments")
-    segments = elf.read_segments(header, file.read, count)
-    note_data = (file.read(segment.offset, segment.file_size) for segment in segments if segment.type == elf.PT_NOTE)
-    process = read_process(header, (note for data in note_data for note in elf.parse_notes(header, data)))
-
-    memory = Memory(header.endian, header.word_size)
-    for region in _regions(file, segments, process):
-        memory.map_region(region)
-    arch = arch_name(header.machine, header.word_size, header.endian)
-    source = Source("elf-core", memory, path, arch, process)
-    source.resources.callback(file.close)
-    expected_size = max((segment.offset + segment.file_size for segment in segments if segment.file_size), default=0)
-    if len(segments) < count or file.size < expected_size:
-        lost = f"{byte_count(expected_size - file.size)} or more" if file.size < expected_size else "all memory"
-        source.missing.append(Lack(f"the file is cut short: {lost} is lost", "get the whole file"))
+        return raw_file(path, opening.settings, f"an ELF file that can't be read: {error}; get the file again")
+    source.path = path
     return source
 
 
-def _regions(file: FileBacking, segments: list[elf.Segment], process: Process) -> Iterator[Region]:
-    loads = sorted((segment for segment in segments if segment.type == elf.PT_LOAD), key=lambda s: s.address)
-    # gcore writes no segment for a mapping that it leaves out; only the list of files tells of it.
+def _open(file: FileBacking, header: elf.Header, opening: Opening) -> Source:
+    count = elf.count_segments(header, file.read)
+    opening.settings.limits.require("count", count, "the number of segments")
+    segments = elf.read_segments(header, file.read, count)
+    notes = list(elf.read_notes(header, file.read, segments, (core_notes.OWNER, snapshot_note.OWNER)))
+    process = core_notes.read_process(header, notes)
+    loads = sorted((segment for segment in segments if segment.type == elf.PT_LOAD), key=attrgetter("address"))
+    held = list(_held_regions(file, loads, process))
+    # Each scan passes over every segment, so a small file must not pose as a vast one.
+    if sum(end - start for start, end, *_ in held) > 4 * file.size:
+        raise BadDataError("its segments lie on top of each other in the file")
+
+    marked = next((note for note in notes if note.owner == snapshot_note.OWNER), None)
+    original = snapshot_note.unpack(marked) if marked else None
+    regions = RegionMap().covered_with(original.outline if original else _unsegmented_regions(loads, process))
+    # Missing ranges go first: a VM that appends segments to its own dump leaves the empty ones in place.
+    regions = regions.covered_with(_missing_regions(file, loads, process)).covered_with(held)
+    memory = Memory.from_regions(regions, header.endian, header.word_size)
+    source = Source("elf-core", memory, None, arch_name(header.machine, header.word_size, header.endian), process)
+    source.file = file
+    source.resources.callback(file.close)
+    if lack := _truncation(file, segments, count):
+        source.missing.append(lack)
+    if original:
+        original.restore(source)
+    else:
+        fill_holes(source, header.machine, opening)
+    return source
+
+
+def _unsegmented_regions(loads: list[elf.Segment], process: Process) -> Iterator[Region]:
+    """gcore writes no segment for a mapping that it leaves out; only the list of files tells of it."""
     starts = {segment.address for segment in loads}
     for mapped in process.files:
         if mapped.start not in starts:
-            yield Region(mapped.start, mapped.end, label=mapped.path, why_missing=_NOT_DUMPED)
+            yield Region(mapped.start, mapped.end, label=mapped.path, why_missing=LEFT_OUT)
+
+
+def _missing_regions(file: FileBacking, loads: list[elf.Segment], process: Process) -> Iterator[Region]:
+    """What a segment covers beyond its bytes in the file is missing, not zeros as in a program."""
     labels = {mapped.start: mapped.path for mapped in process.files}
-    # Missing ranges go first: a VM that appends segments to its own dump leaves the empty ones in place.
-    for segment in loads:
-        start, end = segment.address, min(segment.address + segment.memory_size, ADDRESS_LIMIT)
-        if (held := start + _held(file, segment)) < end:
-            why = _CUT_OFF if held < start + segment.file_size else _NOT_DUMPED
-            yield Region(held, end, None, 0, labels.get(start, ""), segment.permissions, why)
-    for segment in loads:
-        start = segment.address
-        end = min(start + _held(file, segment), ADDRESS_LIMIT)
-        yield Region(start, end, file, segment.offset, labels.get(start, ""), segment.permissions)
+    for _, flags, offset, start, file_size, memory_size in loads:
+        if file_size == memory_size and offset + file_size <= file.size:
+            continue
+        held, dumped = min(file_size, max(0, file.size - offset)), min(file_size, memory_size)
+        for low, high, why in ((held, dumped, CUT_OFF), (dumped, memory_size, LEFT_OUT)):
+            if start + low < (end := min(start + high, ADDRESS_LIMIT)):
+                yield Region(start + low, end, None, 0, labels.get(start, ""), elf.PERMISSIONS[flags & 7], why)
 
 
-def _held(file: FileBacking, segment: elf.Segment) -> int:
-    """How many of a segment's bytes are in the file. The rest are missing, not zeros as in a program."""
-    return max(0, min(segment.file_size, file.size - segment.offset))
+def _held_regions(file: FileBacking, loads: list[elf.Segment], process: Process) -> Iterator[Region]:
+    labels = {mapped.start: mapped.path for mapped in process.files}
+    for _, flags, offset, start, file_size, memory_size in loads:
+        if (size := min(file_size, memory_size, file.size - offset, ADDRESS_LIMIT - start)) > 0:
+            yield Region(start, start + size, file, offset, labels.get(start, ""), elf.PERMISSIONS[flags & 7])
+
+
+def _truncation(file: FileBacking, segments: list[elf.Segment], count: int) -> Lack | None:
+    if len(segments) < count:
+        return Lack("the file is cut short in its table of segments: all memory is lost", _WHOLE_FILE)
+    if (size := elf.extent(segments)) <= file.size:
+        return None
+    lost = f"the file is cut short: {byte_count(size - file.size)} of {byte_count(size)} is lost"
+    if any(s.type == elf.PT_NOTE and s.offset + s.file_size > file.size for s in segments):
+        lost += ", with notes of its threads and files"
+    return Lack(lost, _WHOLE_FILE)

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 
 from formatkit.model.source import MappedFile, Process, Thread
 from formatkit.sources.elf import Header, Note
-from formatkit.sources.linux import FAULT_SIGNALS, MACHINES
+from formatkit.sources.linux import DELETED, FAULT_SIGNALS, MACHINES, STOP_SIGNALS
 
+OWNER = b"CORE"
 NT_PRSTATUS, NT_PRPSINFO, NT_AUXV = 1, 3, 6
 NT_SIGINFO, NT_FILE = 0x53494749, 0x46494C45
 
@@ -28,11 +29,16 @@ def read_process(header: Header, notes: Iterable[Note]) -> Process:
         NT_FILE: _read_files,
     }
     for note in notes:
-        if note.owner == b"CORE" and note.type in readers:
+        if note.owner == OWNER and note.type in readers:
             readers[note.type](process, header, note.data)
-    if process.threads:
+    if process.threads and process.threads[0].signal not in STOP_SIGNALS:
         process.signal = process.threads[0].signal or None
     return process
+
+
+def parse_auxv(header: Header, data: bytes) -> dict[int, int]:
+    words = _words(header, data)
+    return dict(zip(words[::2], words[1::2], strict=False))
 
 
 def _words(header: Header, data: bytes) -> tuple[int, ...]:
@@ -49,7 +55,8 @@ def _read_thread(process: Process, header: Header, data: bytes) -> None:
     registers = _words(header, data[registers_at:-word])
     machine = MACHINES.get((header.machine, word))
     if machine and max(machine.pc, machine.sp) < len(registers):
-        process.threads.append(Thread(thread_id, signal, registers[machine.pc], registers[machine.sp], registers))
+        pc, sp = (registers[index] & machine.address_mask for index in (machine.pc, machine.sp))
+        process.threads.append(Thread(thread_id, signal, pc, sp, registers))
     else:
         process.threads.append(Thread(thread_id, signal, None, None, registers))
 
@@ -61,8 +68,7 @@ def _read_identity(process: Process, header: Header, data: bytes) -> None:
 
 
 def _read_auxv(process: Process, header: Header, data: bytes) -> None:
-    words = _words(header, data)
-    process.auxv = dict(zip(words[::2], words[1::2], strict=False))
+    process.auxv = parse_auxv(header, data)
 
 
 def _read_signal(process: Process, header: Header, data: bytes) -> None:
@@ -82,8 +88,8 @@ def _read_files(process: Process, header: Header, data: bytes) -> None:
     paths_at = (2 + 3 * count) * word
     places = _words(header, data[2 * word : paths_at])
     paths = data[paths_at:].decode(errors="surrogateescape").split("\0")[:-1]
-    process.files = [
-        MappedFile(start, end, pages * page_size, path.removesuffix(" (deleted)"))
-        for start, end, pages, path in zip(places[::3], places[1::3], places[2::3], paths, strict=False)
-        if start < end
-    ]
+    files = process.files
+    for start, end, pages, path in sorted(zip(places[::3], places[1::3], places[2::3], paths, strict=False)):
+        offset = pages * page_size
+        if (files[-1].end if files else 0) <= start < end and offset < 1 << 64:
+            files.append(MappedFile(start, end, offset, path.removesuffix(DELETED)))

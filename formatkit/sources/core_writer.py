@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
+from formatkit.memory.overlay import PAGE_SIZE
 from formatkit.memory.regions import Region
 from formatkit.memory.space import Memory
 from formatkit.model.source import Process
@@ -25,7 +26,10 @@ def write_core(
     process: Process,
     more_notes: Iterable[elf.Note] = (),
 ) -> None:
-    """Write these regions of `memory`, edits included. One that is not present gets a segment with no bytes."""
+    """Write these regions of `memory`, edits included. One that is not present gets a segment with no bytes.
+
+    `more_notes` go first, so that a copy which is cut short has them if it has any.
+    """
     word_size = memory.word_size
     count = len(regions) + 1
     header_size, segment_size, section_size = (64, 56, 64) if word_size == 8 else (52, 32, 40)
@@ -36,7 +40,7 @@ def write_core(
         memory.endian, word_size, elf.ET_CORE, _machine(arch, word_size), segments_at,
         sections * header_size, segment_size, min(count, elf.PN_XNUM),
     )  # fmt: skip
-    notes = b"".join(_pack_note(header, note) for note in (*_notes(header, process), *more_notes))
+    notes = b"".join(_pack_note(header, note) for note in (*more_notes, *_notes(header, process)))
 
     stream.write(elf.MAGIC + bytes([word_size // 4, 1 if memory.endian == "little" else 2, 1]).ljust(12, b"\0"))
     stream.write(_pack(header, "HHIPPP", header.type, header.machine, 1, 0, segments_at, header.sections_offset))
@@ -83,7 +87,7 @@ def _pack_note(header: elf.Header, note: elf.Note) -> bytes:
 
 def _notes(header: elf.Header, process: Process) -> Iterator[elf.Note]:
     def note(kind: int, layout: str, *values: int | bytes) -> elf.Note:
-        return elf.Note(b"CORE", kind, _pack(header, layout, *values))
+        return elf.Note(core_notes.OWNER, kind, _pack(header, layout, *values))
 
     word = header.word_size
     for index, thread in enumerate(process.threads):
@@ -93,12 +97,14 @@ def _notes(header: elf.Header, process: Process) -> Iterator[elf.Note]:
             layout = f"iii{word - 4}xP{_SIGINFO_SIZE - 8 - 2 * word}x"
             yield note(core_notes.NT_SIGINFO, layout, thread.signal, 0, _SEGV_MAPERR, process.fault_address)
     if process.pid is not None:
-        arguments = (process.command_line or "").encode(errors="backslashreplace")
+        arguments = (process.command_line or "").encode(errors="backslashreplace")[:79]
         yield note(core_notes.NT_PRPSINFO, f"{3 * word}xI28x80s", process.pid, arguments)
     if process.auxv:
         words = [number for entry in process.auxv.items() for number in entry]
         yield note(core_notes.NT_AUXV, f"{len(words)}P", *words)
     if files := process.files:
-        words = [len(files), 1, *(number for file in files for number in (file.start, file.end, file.offset))]
+        # Offsets count in pages where they can: on 32 bits, a count of bytes might not fit.
+        unit = 1 if any(file.offset % PAGE_SIZE for file in files) else PAGE_SIZE
+        words = [len(files), unit, *(n for file in files for n in (file.start, file.end, file.offset // unit))]
         paths = "".join(f"{file.path}\0" for file in files).encode(errors="surrogateescape")
         yield note(core_notes.NT_FILE, f"{len(words)}P{len(paths)}s", *words, paths)

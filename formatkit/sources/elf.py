@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
 from formatkit.errors import BadDataError
@@ -13,6 +13,10 @@ MAGIC = b"\x7fELF"
 ET_CORE = 4
 PT_LOAD, PT_DYNAMIC, PT_NOTE, PT_PHDR = 1, 2, 4, 6
 PN_XNUM = 0xFFFF
+
+_NT_GNU_BUILD_ID = 3
+_LONGEST_OWNER = 32
+_LONGEST_NOTE = 256 << 20
 
 Reader = Callable[[int, int], bytes]
 """Gives up to so many bytes from an offset in an ELF file."""
@@ -71,12 +75,32 @@ def parse_header(head: bytes) -> Header:
     return Header("little" if head[5] == 1 else "big", 4 * head[4], *struct.unpack_from(layout, head, 16))
 
 
-def count_segments(header: Header, read: Reader) -> int | None:
-    """How many program headers there are; None if the count was in a section header that is lost."""
+def is_core(head: bytes) -> bool:
+    return head.startswith(MAGIC) and (head[5:6], head[16:18]) in ((b"\1", b"\4\0"), (b"\2", b"\0\4"))
+
+
+def count_segments(header: Header, read: Reader) -> int:
+    """How many program headers there are."""
     if header.segment_count != PN_XNUM:
         return header.segment_count
     sh_info = read(header.sections_offset + 12 + 4 * header.word_size, 4) if header.sections_offset else b""
-    return int.from_bytes(sh_info, header.endian) if len(sh_info) == 4 else None
+    if len(sh_info) == 4:
+        return int.from_bytes(sh_info, header.endian)
+    # The section header with the count comes last, and is the first thing to be cut off. Data follows the table.
+    table_end = min((s.offset for s in read_segments(header, read, PN_XNUM) if s.file_size), default=0)
+    return max(PN_XNUM, (table_end - header.segments_offset) // header.segment_size)
+
+
+def stated_size(head: bytes) -> int | None:
+    """How long a file's segments say that it is; None if their table is not all in `head`."""
+    header = parse_header(head)
+    segments = read_segments(header, lambda offset, size: head[offset : offset + size], header.segment_count)
+    return extent(segments) if len(segments) == header.segment_count != PN_XNUM else None
+
+
+def extent(segments: list[Segment]) -> int:
+    """The offset at which the last of the segments' bytes end."""
+    return max((offset + size for _, _, offset, _, size, _ in segments if size), default=0)
 
 
 def read_segments(header: Header, read: Reader, count: int) -> list[Segment]:
@@ -91,17 +115,25 @@ def read_segments(header: Header, read: Reader, count: int) -> list[Segment]:
     return [Segment(kind, flags, *place) for kind, *place, flags in entries]
 
 
-def parse_notes(header: Header, data: bytes) -> Iterator[Note]:
-    """The notes in a PT_NOTE segment. The last one's data may be cut short."""
+def read_notes(header: Header, read: Reader, segments: list[Segment], owners: Container[bytes]) -> Iterator[Note]:
+    """The notes of these owners. The last one's data may be cut short."""
     position = 0
-    while position + 12 <= len(data):
-        owner_size, data_size, kind = struct.unpack_from(header.order + "III", data, position)
-        if not owner_size:
-            return  # Every real note has an owner, and a run of zeros could be long.
-        start = position + 12 + _padded(owner_size)
-        owner = data[position + 12 : position + 12 + owner_size].rstrip(b"\0")
-        yield Note(owner, kind, data[start : start + data_size])
-        position = start + _padded(data_size)
+    for segment in sorted((s for s in segments if s.type == PT_NOTE), key=lambda s: s.offset):
+        position, end = max(position, segment.offset), segment.offset + segment.file_size
+        while position + 12 <= end and len(head := read(position, 12 + _LONGEST_OWNER)) >= 12:
+            owner_size, data_size, kind = struct.unpack_from(header.order + "III", head)
+            if not owner_size:
+                break  # Every real note has an owner, and a run of zeros could be long.
+            start = position + 12 + _padded(owner_size)
+            if (owner := head[12 : 12 + owner_size].rstrip(b"\0")) in owners and start <= end:
+                yield Note(owner, kind, read(start, min(data_size, end - start, _LONGEST_NOTE)))
+            position = start + _padded(data_size)
+
+
+def build_id(header: Header, read: Reader) -> bytes | None:
+    """What the linker wrote to tell this build of a program or library from any other."""
+    notes = read_notes(header, read, read_segments(header, read, header.segment_count), (b"GNU",))
+    return next((note.data for note in notes if note.type == _NT_GNU_BUILD_ID), None)
 
 
 def _padded(size: int) -> int:

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+import os
+import stat
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from formatkit import host
+from formatkit.errors import InputError
 from formatkit.model.hooks import hookimpl
 from formatkit.model.source import Opening, Source, SourceType
+from formatkit.sources import elf, signatures
+from formatkit.sources.raw import raw_file
+
+_ELF_HEADER_SIZE = 52
 
 
 class ElfCores(SourceType):
     name = "elf-core"
 
     def open_file(self, path: Path, head: bytes, opening: Opening) -> Source | None:
-        if not head.startswith(b"\x7fELF"):
+        # A file that ends inside the ELF header may have been a core.
+        if not (elf.is_core(head) or (head.startswith(elf.MAGIC) and len(head) < _ELF_HEADER_SIZE)):
             return None
         from formatkit.sources.core import open_core
 
@@ -24,21 +34,98 @@ class Archives(SourceType):
     name = "archive"
 
     def open_location(self, location: str, opening: Opening) -> Source | None:
-        if not location or not Path(location).is_dir():
+        if not os.path.isdir(location):
             return None
         from formatkit.sources.archive import open_folder
 
         return open_folder(Path(location), opening)
 
     def open_file(self, path: Path, head: bytes, opening: Opening) -> Source | None:
-        if not head.startswith((b"PK\3\4", b"PK\5\6", b"JM\1\0PK")):
+        if (container := signatures.packing_of(head)) not in ("zip", "jmod"):
             return None
         from formatkit.sources.archive import open_zip
 
-        return open_zip(path, "jmod" if head.startswith(b"JM") else "zip", opening)
+        return open_zip(path, str(container), opening)
+
+
+class Compressed(SourceType):
+    name = "compressed"
+
+    def open_file(self, path: Path, head: bytes, opening: Opening) -> Source | None:
+        if (compression := signatures.packing_of(head)) not in signatures.COMPRESSIONS:
+            return None
+        from formatkit.sources.compressed import open_compressed
+
+        return open_compressed(path, str(compression), opening)
+
+
+class ApportReports(SourceType):
+    name = "apport"
+
+    def open_file(self, path: Path, head: bytes, opening: Opening) -> Source | None:
+        if signatures.packing_of(head) != "apport":
+            return None
+        from formatkit.sources.apport import open_report
+
+        return open_report(path, opening)
+
+
+class Foreign(SourceType):
+    name = "foreign"
+
+    def open_file(self, path: Path, head: bytes, opening: Opening) -> Source | None:
+        what = signatures.name_foreign(head)
+        return raw_file(path, opening.settings, what) if what else None
+
+
+class Pipes(SourceType):
+    name = "pipe"
+
+    def open_location(self, location: str, opening: Opening) -> Source | None:
+        if location != "-" and not _is_special(location):
+            return None
+        from formatkit.sources.piped import open_pipe
+
+        if location == "-":
+            if sys.stdin is None or sys.stdin.isatty():
+                raise InputError("nothing is piped to standard input; name a file, or paste bytes as hex:DIGITS")
+            source = open_pipe(sys.stdin.buffer, "standard input", opening)
+            source.path = host.STANDARD_INPUT
+            return source
+        if not Path(location).is_fifo():
+            raise InputError(f"{location} is a device or a socket; copy the bytes that you mean to a file")
+        with open(location, "rb") as pipe:
+            return open_pipe(pipe, location, opening)
+
+
+class Pasted(SourceType):
+    name = "hex"
+
+    def open_location(self, location: str, opening: Opening) -> Source | None:
+        if not location.startswith("hex:"):
+            return None
+        from formatkit.sources.pasted import open_hex
+
+        return open_hex(location.removeprefix("hex:"), opening.settings)
+
+
+class Processes(SourceType):
+    name = "process"
+
+    def open_location(self, location: str, opening: Opening) -> Source | None:
+        if not location.startswith("pid:"):
+            return None
+        from formatkit.sources.live import open_process
+
+        return open_process(location.removeprefix("pid:").strip())
+
+
+def _is_special(location: str) -> bool:
+    return os.path.exists(location) and stat.S_IFMT(os.stat(location).st_mode) not in (stat.S_IFREG, stat.S_IFDIR)
 
 
 @hookimpl
 def register_sources(register: Callable[[SourceType], None]) -> None:
-    register(Archives())
-    register(ElfCores())
+    # The last is asked first.
+    for kind in (Foreign, ApportReports, Compressed, Archives, ElfCores, Pipes, Processes, Pasted):
+        register(kind())

@@ -12,10 +12,10 @@ from formatkit.model.source import Settings, Source
 EMPTY = "empty (0 bytes); if it should be a core, check `ulimit -c` and the free space where it was written"
 
 
-def raw_file(path: Path, settings: Settings) -> Source:
+def raw_file(path: Path, settings: Settings, identified: str | None = None) -> Source:
     backing = FileBacking(path)
     source = _raw(backing, backing.size, settings, "input")
-    source.path = path
+    source.path, source.file, source.identified = path, backing, identified or source.identified
     source.resources.callback(backing.close)
     return source
 

@@ -1,0 +1,81 @@
+"""The ELF note that marks a core as a snapshot, and keeps what its bytes can't say of the original.
+
+The note's type is the version of the format, and its data is JSON. A release may add keys within a
+version, and must open every earlier version.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from formatkit.memory.regions import ADDRESS_LIMIT, Region
+from formatkit.model.source import Lack, Source
+from formatkit.sources.elf import PERMISSIONS, Note
+
+OWNER = b"FORMATKIT"
+VERSION = 1
+
+_NOT_KEPT = "left out of the snapshot"
+
+
+@dataclass
+class Original:
+    """What a snapshot was taken of. `outline` is every address that it had, each with why it is absent now."""
+
+    outline: list[Region] = field(default_factory=list)
+    missing: list[Lack] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, source: Source) -> Original:
+        outline: list[Region] = []
+        for start, end, backing, _, label, permissions, why in source.memory.regions():
+            region = Region(start, end, None, 0, label, permissions, _NOT_KEPT if backing else why)
+            if outline and outline[-1]._replace(start=outline[-1].end, end=end) == region:
+                region = region._replace(start=outline.pop().start)
+            outline.append(region)
+        return cls(outline, source.missing, source.warnings)
+
+    def restore(self, source: Source) -> None:
+        source.missing += self.missing
+        source.warnings += self.warnings
+        source.details["snapshot"] = True
+
+
+def pack(original: Original) -> Note:
+    document = {
+        "outline": [[f"{r.start:#x}", f"{r.end:#x}", r.label, r.permissions, r.why_missing] for r in original.outline],
+        "missing": [[lack.what, lack.remedy] for lack in original.missing],
+        "warnings": original.warnings,
+    }
+    return Note(OWNER, VERSION, json.dumps(document, separators=(",", ":")).encode())
+
+
+def unpack(note: Note) -> Original:
+    """A note that can't be read costs only the explanations of the snapshot's holes."""
+    if note.type != VERSION:
+        return Original(warnings=[f"this snapshot is of version {note.type}; a later formatkit may read more of it"])
+    try:
+        document = json.loads(note.data)
+        return Original(
+            [_region(*map(_text, entry)) for entry in document["outline"]],
+            [Lack(*map(_text, lack)) for lack in document["missing"]],
+            list(map(_text, document["warnings"])),
+        )
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return Original(warnings=["the snapshot's own note is damaged, so what it left out shows as not mapped"])
+
+
+def _region(start: str, end: str, label: str, permissions: str, why: str) -> Region:
+    region = Region(int(start, 16), int(end, 16), None, 0, label, permissions, why)
+    if not 0 <= region.start < region.end <= ADDRESS_LIMIT or permissions not in ("", *PERMISSIONS):
+        raise ValueError(region)
+    return region
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(value)
+    return value
