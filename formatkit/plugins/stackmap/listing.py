@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def list_frames(input: Input, columns: Sequence[Column], dialect: Dialect) -> Ta
     method_of = np.repeat(np.arange(len(methods)), np.diff(ends))
     frame_types = np.array(frames.frame_type, np.int64)
     names = ("class", "method", "signature", "member")
-    data = {
+    data: dict[str, Any] = {
         **{name: Labels(method_of, [method[part] for method in methods]) for part, name in enumerate(names)},
         "at": np.array(frames.at, np.uint64),
         "pc": np.array(frames.pc, np.int64),
