@@ -1,0 +1,1 @@
+"""The hex view, over a whole sparse address space."""

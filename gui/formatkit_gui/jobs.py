@@ -1,0 +1,173 @@
+"""Work that runs off the GUI thread."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from formatkit import Cancelled, FormatkitError
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Job:
+    """`task`, `done` and `total` are its latest progress. The user sees, and can cancel, a job with a `label`."""
+
+    channel: str
+    work: Callable[[], Iterable[Any]]
+    each: Callable[[Any], object]
+    finished: Callable[[], object] | None
+    failed: Callable[[str], object]
+    label: str
+    task: str = ""
+    done: int = 0
+    total: int | None = None
+    cancelled: bool = False
+    asked_at: float = field(default_factory=time.monotonic)
+
+
+class _Worker(threading.Thread):
+    def __init__(self, job: Job, run: Callable[[Job], None]) -> None:
+        # A daemon, so that a plugin that never returns can't keep the program from ending.
+        super().__init__(target=run, args=(job,), name=job.channel, daemon=True)
+        self.job = job
+
+
+class Jobs(QObject):
+    """Runs work on threads, and calls back on the GUI thread.
+
+    A channel runs one job at a time, and only its latest counts: an earlier one is stopped at its next
+    report of progress, and its results are dropped.
+    """
+
+    failed = Signal(str)
+    cancelled = Signal(str)
+    _posted = Signal(object)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._running: dict[str, _Worker] = {}
+        self._waiting: dict[str, Job] = {}
+        self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running)
+
+    def labelled(self) -> list[Job]:
+        """The jobs that the user is waiting for, oldest first."""
+        jobs = [*(worker.job for worker in self._running.values()), *self._waiting.values()]
+        return [job for job in jobs if job.label and not job.cancelled]
+
+    def run(
+        self,
+        channel: str,
+        work: Callable[[], T],
+        then: Callable[[T], object],
+        *,
+        failed: Callable[[str], object] | None = None,
+        label: str = "",
+    ) -> None:
+        """Give `then` the result of `work`, or `failed` the message of its error."""
+        self.stream(channel, lambda: [work()], then, failed=failed, label=label)
+
+    def stream(
+        self,
+        channel: str,
+        work: Callable[[], Iterable[T]],
+        each: Callable[[T], object],
+        finished: Callable[[], object] | None = None,
+        *,
+        failed: Callable[[str], object] | None = None,
+        label: str = "",
+    ) -> None:
+        """Give `each` the results of `work` as they come."""
+        job = Job(channel, work, each, finished, failed or self.failed.emit, label)
+        if earlier := self._running.get(channel):
+            earlier.job.cancelled = True
+            self._waiting[channel] = job
+        else:
+            self._start(job)
+
+    def drop(self, channel: str) -> None:
+        """Forget a channel's jobs. The channel is free at once, even if its thread does not stop."""
+        self._waiting.pop(channel, None)
+        if worker := self._running.pop(channel, None):
+            worker.job.cancelled = True
+
+    def cancel(self) -> None:
+        """Stop what the user is waiting for."""
+        for job in self.labelled():
+            self.drop(job.channel)
+            self.cancelled.emit(job.channel)
+
+    def drop_all(self, grace: float = 0) -> None:
+        """Forget every job, giving their threads `grace` seconds in all to clean up."""
+        workers, deadline = list(self._running.values()), time.monotonic() + grace
+        for worker in workers:
+            self.drop(worker.job.channel)
+        for worker in workers:
+            worker.join(max(0, deadline - time.monotonic()))
+
+    def _start(self, job: Job) -> None:
+        self._running[job.channel] = _Worker(job, self._work)
+        self._running[job.channel].start()
+
+    def _work(self, job: Job) -> None:
+        last: Callable[[], object] | None = job.finished
+        try:
+            for result in job.work():
+                checkpoint()
+                self._post(partial(self._deliver, job, partial(job.each, result)))
+        except Cancelled:
+            last = None
+        except (Exception, SystemExit) as error:
+            last = partial(job.failed, explain(error))
+        self._post(partial(self._finish, job, last))
+
+    def _post(self, call: Callable[[], None]) -> None:
+        with suppress(RuntimeError):  # The window is gone.
+            self._posted.emit(call)
+
+    def _call(self, call: Callable[[], None]) -> None:
+        call()
+
+    def _deliver(self, job: Job, call: Callable[[], object] | None) -> None:
+        if call and not job.cancelled:
+            call()
+
+    def _finish(self, job: Job, last: Callable[[], object] | None) -> None:
+        if (worker := self._running.get(job.channel)) and worker.job is job:
+            del self._running[job.channel]
+            if waiting := self._waiting.pop(job.channel, None):
+                self._start(waiting)
+        self._deliver(job, last)
+
+
+def checkpoint() -> None:
+    """Stop the job of this thread, if it is no longer wanted."""
+    if isinstance(worker := threading.current_thread(), _Worker) and worker.job.cancelled:
+        raise Cancelled
+
+
+def progress(task: str, done: int, total: int | None) -> None:
+    """The Progress of every input: it speaks for whichever job this thread runs."""
+    checkpoint()
+    if isinstance(worker := threading.current_thread(), _Worker):
+        worker.job.task, worker.job.done, worker.job.total = task, done, total
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, FormatkitError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"unexpected {type(error).__name__}: {error}"

@@ -1,0 +1,160 @@
+"""The menus and the tool bar, built from the commands."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, QSize, Qt
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QDialog, QMenu, QToolBar, QToolButton
+
+from formatkit import __version__, printable
+from formatkit_gui.commands import COMMANDS, MENUS, OTHER_KEYS, RECENT, THEME, Command
+from formatkit_gui.state.request import Request
+from formatkit_gui.widgets.icons import icon
+from formatkit_gui.widgets.parts import column, entry, frame, row
+from formatkit_gui.widgets.rows import Heading, ListView
+from formatkit_gui.widgets.theme import THEMES, apply_theme
+from formatkit_gui.workspace import Workspace
+
+if TYPE_CHECKING:
+    from formatkit_gui.window import Window
+
+_TOOLS = (
+    {"open": "Open"},
+    {"overview": "Overview", "explore": "Explore"},
+    {"back": "", "forward": ""},
+    {"decode": "Decode as…", "find": "Find", "watch": "Watch", "bookmark": "Bookmark"},
+)
+_ON_BYTES = ("follow", "pointers", "decode", "watch", "bookmark", "copy_hex", "copy_text", "copy_address")
+
+
+class Menus(QObject):
+    def __init__(self, window: Window) -> None:
+        super().__init__(window)
+        self._window = window
+        self.actions = {command.name: self._action(command) for command in COMMANDS}
+        self.recent = QMenu(RECENT, window)
+        self.themes = QMenu(THEME, window)
+        self.address = entry("Go to an address or a sum (Ctrl+G)", "go")
+        self.address.setFixedWidth(290)
+        self.address.returnPressed.connect(self._go)
+        self.recent.aboutToShow.connect(self._list_recent)
+        self._list_themes()
+        self._fill_menu_bar()
+        window.addToolBar(self._tool_bar())
+        self.update()
+
+    def adopt(self, workspace: Workspace) -> None:
+        """Offer the commands in a new workspace's context menus, and follow its state."""
+        explorer, session = workspace.explorer, workspace.session
+        for panel in (explorer.tree, explorer.bytes.view):
+            panel.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+            panel.addActions([self.actions[name] for name in _ON_BYTES])
+        explorer.instances.table.export_menu.addActions([self.actions["export_csv"], self.actions["export_json"]])
+        for signal in (workspace.currentChanged, session.navigator.moved, session.bytes_changed):
+            signal.connect(self.update)
+        self.actions["unlock"].setChecked(False)
+        self.update()
+
+    def update(self) -> None:
+        workspace = self._window.workspace
+        enabled = {command.name: workspace is not None for command in COMMANDS if command.on_input}
+        enabled |= dict.fromkeys(("go", "unlock", "close"), workspace is not None)
+        if workspace:
+            navigator, edits = workspace.session.navigator, workspace.session.edits
+            enabled |= {"back": bool(navigator.past), "forward": bool(navigator.future)}
+            enabled |= {"undo": edits.canUndo(), "redo": edits.canRedo()}
+        for name, state in enabled.items():
+            self.actions[name].setEnabled(state)
+        self.address.setEnabled(workspace is not None)
+        self.actions["overview"].setChecked(workspace is not None and workspace.currentWidget() is workspace.overview)
+        self.actions["explore"].setChecked(workspace is not None and workspace.currentWidget() is workspace.explorer)
+
+    def ask_address(self) -> None:
+        self.address.setFocus()
+        self.address.selectAll()
+
+    def apply_unlock(self) -> None:
+        if workspace := self._window.workspace:
+            workspace.explore()
+            workspace.explorer.unlock(self.actions["unlock"].isChecked())
+
+    def show_keys(self) -> None:
+        keys = [(command.text.replace("&", "").rstrip("…"), ", ".join(command.keys.split())) for command in COMMANDS]
+        table = ListView([Heading("Command", lambda pair: pair[0]), Heading("Keys", lambda pair: pair[1], 20)])
+        table.show_rows([*OTHER_KEYS.items(), *(pair for pair in keys if pair[1])])
+        dialog = QDialog(self._window)
+        dialog.setWindowTitle(f"Keys of formatkit {__version__}")
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setLayout(column(table))
+        dialog.resize(500, 620)
+        dialog.show()
+
+    def _action(self, command: Command) -> QAction:
+        action = QAction(command.text, self._window, checkable=command.checkable)
+        action.setShortcuts([QKeySequence(keys) for keys in command.keys.split()])
+        name = command.text.replace("&", "")
+        action.setToolTip(f"{name} ({command.keys.split()[0]})" if command.keys else name)
+        action.triggered.connect(lambda: self._run(command))
+        return action
+
+    def _run(self, command: Command) -> None:
+        if command.on_window:
+            command.on_window(self._window)
+        elif command.on_input and (workspace := self._window.workspace):
+            workspace.session.attempt(partial(command.on_input, workspace))
+        self.update()
+
+    def _go(self) -> None:
+        if (workspace := self._window.workspace) and self.address.text().strip():
+            self._window.banner.tell("")
+            workspace.session.attempt(partial(workspace.go_to, self.address.text()))
+
+    def _fill_menu_bar(self) -> None:
+        submenus = {RECENT: self.recent, THEME: self.themes}
+        for title, entries in MENUS.items():
+            menu = self._window.menuBar().addMenu(title)
+            for each in entries:
+                if isinstance(each, Command):
+                    menu.addAction(self.actions[each.name])
+                elif each in submenus:
+                    menu.addMenu(submenus[each])
+                else:
+                    menu.addSeparator()
+
+    def _tool_bar(self) -> QToolBar:
+        tools = QToolBar("Tools", movable=False, iconSize=QSize(16, 16))
+        tools.toggleViewAction().setVisible(False)
+        for position, group in enumerate(_TOOLS):
+            if position:
+                tools.addSeparator()
+            for name, text in group.items():
+                action = self.actions[name]
+                action.setIcon(icon(name))
+                action.setIconText(f" {text}")
+                action.setIconVisibleInMenu(False)
+                tools.addAction(action)
+                if text and isinstance(button := tools.widgetForAction(action), QToolButton):
+                    button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        tools.addWidget(frame(row(None, self.address)))
+        return tools
+
+    def _list_recent(self) -> None:
+        self.recent.clear()
+        for path in self._window.preferences.recent():
+            self.recent.addAction(printable(path).replace("&", "&&"), partial(self._window.open, Request(path)))
+        if self.recent.isEmpty():
+            self.recent.addAction("Nothing yet").setEnabled(False)
+
+    def _list_themes(self) -> None:
+        group = QActionGroup(self)
+        for name in THEMES:
+            action = group.addAction(self.themes.addAction(f"&{name.title()}", partial(self._set_theme, name)))
+            action.setCheckable(True)
+            action.setChecked(name == self._window.preferences.text("theme", THEMES[0]))
+
+    def _set_theme(self, name: str) -> None:
+        self._window.preferences.store("theme", name)
+        apply_theme(name)

@@ -1,0 +1,1 @@
+"""The pages and docked panels. Each shows one part of a session."""

@@ -1,0 +1,63 @@
+"""What is damaged. A click goes to the wrong bytes."""
+
+from __future__ import annotations
+
+from formatkit import Finding
+from formatkit_gui.state.session import Session
+from formatkit_gui.widgets.icons import severity_icon
+from formatkit_gui.widgets.parts import Panel, frame, label, row, sentence
+from formatkit_gui.widgets.rows import Heading, ListView
+
+
+def where(finding: Finding) -> str:
+    address = finding.at if finding.damage_at is None else finding.damage_at
+    return " ".join(filter(None, (finding.member, None if address is None else f"{address:#x}")))
+
+
+def verdict(session: Session) -> str:
+    """What to say while there is no finding."""
+    survey = session.survey
+    if survey.findings is None:
+        return sentence(survey.problem or "checking…")
+    return "No damage was found." if survey.listings else "No format applies by itself, so nothing was checked."
+
+
+class FindingsPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.list = ListView(
+            [
+                Heading[Finding]("Severity", lambda f: f.severity, 10, icon=lambda f: severity_icon(f.severity)),
+                Heading[Finding]("Format", lambda f: f.format, 16),
+                Heading[Finding]("Where", where, 16, code=True),
+                Heading[Finding]("What is wrong", lambda f: f.message),
+            ],
+            verdict(session),
+        )
+        self.detail = label(wrap=True)
+        self._footer = frame(row(self.detail, margins=(10, 6)), "footer")
+        self._footer.hide()
+        self.fill(self.list, self._footer, focus=self.list)
+        self.list.chosen.connect(self._open)
+        session.findings.changed.connect(self._show)
+
+    def choose(self, finding: Finding) -> None:
+        if finding in self.list.rows:
+            self.list.pick(self.list.rows.index(finding))
+
+    def _show(self) -> None:
+        self.list.placeholder = verdict(self._session)
+        self.list.show_rows(self._session.findings.all)
+        self._explain(self.list.current)
+
+    def _open(self, finding: Finding) -> None:
+        self._explain(finding)
+        self._session.navigator.show_finding(finding)
+
+    def _explain(self, finding: Finding | None) -> None:
+        self._footer.setVisible(finding is not None)
+        if finding:
+            facts = {"Expected": finding.expected, "Found": finding.found}
+            lines = [finding.message, *(f"{name}: {fact}" for name, fact in facts.items() if fact)]
+            self.detail.setText("\n".join(sentence(line[:500]) for line in lines))

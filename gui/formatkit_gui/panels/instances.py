@@ -1,0 +1,60 @@
+"""The formats that apply, beside the table of the chosen one."""
+
+from __future__ import annotations
+
+from PySide6.QtWidgets import QSplitter
+
+from formatkit_gui.panels.table import TablePane
+from formatkit_gui.state.request import Target
+from formatkit_gui.state.session import Session
+from formatkit_gui.state.survey import Listing
+from formatkit_gui.widgets.parts import Panel
+from formatkit_gui.widgets.rows import Heading, ListView
+
+
+class InstancesPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._awaited: tuple[str, int | bool] | None = None
+        self.formats = ListView(
+            [
+                Heading[Listing]("Format", lambda listing: listing.format.name),
+                Heading[Listing]("Rows", lambda listing: listing.count, 7, right=True),
+            ]
+        )
+        self.formats.setAccessibleName("Formats")
+        self.formats.horizontalHeader().hide()
+        self.table = TablePane(session)
+        splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
+        splitter.addWidget(self.formats)
+        splitter.addWidget(self.table)
+        splitter.setStretchFactor(1, 1)
+        splitter.setSizes([self.fontMetrics().horizontalAdvance("0" * 29), 1])
+        self.fill(splitter, focus=self.table)
+        self.formats.chosen.connect(lambda listing: self.choose(listing.format.name))
+        session.survey.listed.connect(self._show_listings)
+
+    def choose(self, name: str, wanted: int | bool = False) -> None:
+        """Show a format's table, as soon as the survey knows the format. `wanted` is as `show_listing` takes it."""
+        listings = self._session.survey.listings
+        self._awaited = None if name in listings else (name, wanted)
+        if listing := listings.get(name):
+            self.formats.mark(list(listings).index(name))
+            if listing.format.columns:
+                self.table.show_listing(listing, wanted)
+            else:
+                self._session.navigator.show(Target(name))
+
+    def _show_listings(self) -> None:
+        listings, shown = self._session.survey.listings, self.table.listing
+        self.formats.show_rows(list(listings.values()))
+        if self._awaited and self._awaited[0] in listings:
+            self.choose(*self._awaited)
+        elif shown is None or shown.format.name not in listings:
+            if first := next((name for name, listing in listings.items() if listing.format.columns), None):
+                self.choose(first)
+            else:
+                self.table.view.placeholder = "No format finds instances in this input by itself."
+        elif listings[shown.format.name] is not shown or shown.table is None:
+            self.choose(shown.format.name)

@@ -1,0 +1,132 @@
+"""The first page of an open input: what it is, what it lacks, what is in it and what is damaged."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QFormLayout, QFrame, QLabel, QLayout, QScrollArea, QWidget
+
+from formatkit import Info, byte_count, plural, printable
+from formatkit_gui.panels.findings import verdict, where
+from formatkit_gui.state.session import Session
+from formatkit_gui.widgets.choice import Choice
+from formatkit_gui.widgets.icons import icon, severity_icon
+from formatkit_gui.widgets.parts import Line, column, frame, label, refill, row, sentence, tip
+from formatkit_gui.widgets.theme import colours
+
+_FINDINGS_SHOWN = 3
+_LINES_OF_A_FACT = 6
+_LONGEST_LINE = 320
+_OWN_CARDS = ("missing", "warning", "formats")
+
+
+class Overview(QScrollArea):
+    format_chosen = Signal(str)
+    finding_chosen = Signal(object)
+    panel_chosen = Signal(str)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(widgetResizable=True)
+        self._session = session
+        title, self.subtitle = Line("title"), Line("lead")
+        title.setText(session.request.title)
+        self._formats, self._findings, self._lacks = column(), column(), column(margins=(10, 4), spacing=8)
+        self._facts = QFormLayout(horizontalSpacing=16, verticalSpacing=7)
+        self._facts.setContentsMargins(10, 4, 10, 6)
+        self._tally = label(role="muted")
+        self._lacks_card = _card("What it lacks", self._lacks, role="warning")
+        contents = _card("What is in it", self._formats, label("Choose a format to see its instances", "muted"))
+        halves = row(spacing=16)
+        halves.addLayout(column(contents, None), 1)
+        halves.addLayout(
+            column(
+                _card("Findings", self._findings, self._tally),
+                self._lacks_card,
+                _card("What it is", self._facts),
+                None,
+                spacing=16,
+            ),
+            1,
+        )
+        page = frame(column(column(title, self.subtitle, spacing=4), halves, margins=(28, 22), spacing=18))
+        page.setMaximumWidth(1400)
+        self.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+        self.setWidget(page)
+        session.survey.described.connect(self._show_facts)
+        session.survey.listed.connect(self._show_formats)
+        session.findings.changed.connect(self._show_findings)
+        for show in (self._show_facts, self._show_formats, self._show_findings):
+            show()
+
+    def _show_facts(self) -> None:
+        survey, info = self._session.survey, self._session.survey.info
+        self.subtitle.setText(_summary(info) if info else sentence(survey.problem or "looking at what it is…"))
+        while self._facts.rowCount():
+            self._facts.removeRow(0)
+        facts = [("location", [str(self._session.request.path or self._session.request.location)])]
+        facts += [fact for fact in (info.facts() if info else ()) if fact[0] not in _OWN_CARDS]
+        for name, lines in facts:
+            self._facts.addRow(label(printable(name), "muted"), _paragraph(lines))
+        lacks = [*map(str, info.missing), *info.warnings] if info else [survey.problem] if survey.problem else []
+        refill(self._lacks, [_paragraph([sentence(lack)]) for lack in lacks[:_LINES_OF_A_FACT]])
+        if len(lacks) > _LINES_OF_A_FACT:
+            self._lacks.addWidget(
+                label(f"And {len(lacks) - _LINES_OF_A_FACT:,} more, which the findings name", "muted")
+            )
+        self._lacks_card.setVisible(bool(lacks))
+
+    def _show_formats(self) -> None:
+        choices: list[QWidget] = [
+            Choice(
+                name, sentence(each.problem or each.format.summary), partial(self.format_chosen.emit, name), each.count
+            )
+            for name, each in self._session.survey.listings.items()
+        ]
+        space_map = self._session.spaces.main.map
+        if space_map.regions:
+            detail = f"The bytes themselves, in {plural(len(space_map.regions), 'region')}"
+            choices.append(
+                Choice("memory", detail, partial(self.panel_chosen.emit, "regions"), byte_count(space_map.size))
+            )
+        refill(self._formats, choices)
+
+    def _show_findings(self) -> None:
+        findings = self._session.findings
+        self._tally.setText(findings.tally)
+        parts: list[QWidget] = [
+            Choice(
+                sentence(finding.message),
+                " at ".join(filter(None, (finding.format, where(finding)))),
+                partial(self.finding_chosen.emit, finding),
+                icon=severity_icon(finding.severity),
+            )
+            for finding in findings.all[:_FINDINGS_SHOWN]
+        ]
+        if len(findings.all) > _FINDINGS_SHOWN:
+            parts.append(Choice("All findings", findings.tally, partial(self.panel_chosen.emit, "findings")))
+        if not parts:
+            is_sound = self._session.survey.findings is not None and bool(self._session.survey.listings)
+            mark = QLabel(pixmap=icon("sound", colours().accent).pixmap(16)) if is_sound else label()
+            parts.append(frame(row(mark, label(verdict(self._session)), None, margins=(10, 6))))
+        refill(self._findings, parts)
+
+
+def _card(title: str, body: QLayout, aside: QLabel | None = None, role: str = "card") -> QFrame:
+    top = row(label(title, "heading"), None, *filter(None, [aside]), margins=(10, 6))
+    return frame(column(top, body, margins=(8, 8), spacing=2), role)
+
+
+def _paragraph(lines: list[str]) -> QLabel:
+    shown = [printable(line[:_LONGEST_LINE]) + "…" * (len(line) > _LONGEST_LINE) for line in lines[:_LINES_OF_A_FACT]]
+    more = [f"and {len(lines) - len(shown):,} more"] if len(lines) > len(shown) else []
+    # Qt breaks a line only at spaces and some punctuation, and a path or a class path may have neither.
+    paragraph = label("\n".join(shown + more), wrap=True)
+    paragraph.setToolTip(tip(*lines[:40]) if more or any(len(line) > 60 for line in lines) else "")
+    return paragraph
+
+
+def _summary(info: Info) -> str:
+    vm = " ".join(filter(None, (info.vm, info.version)))
+    crash = f"ended by {info.crash.signal}" if info.crash else None
+    return "  ·  ".join(filter(None, (vm, info.arch, info.container, crash)))

@@ -1,0 +1,175 @@
+"""An Outline, as Qt's item views take it."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, Qt
+from PySide6.QtGui import QColor, QIcon
+
+from formatkit_gui.state.navigator import link_of
+from formatkit_gui.state.outline import Item, Outline
+from formatkit_gui.state.session import Session
+from formatkit_gui.widgets.icons import badge, severity_icon
+from formatkit_gui.widgets.parts import tip
+from formatkit_gui.widgets.rows import LEFT, NOWHERE, RIGHT, Index, Role
+from formatkit_gui.widgets.theme import code_font, colours
+
+TITLES = ("Name", "Value", "Meaning", "Address", "Size")
+NAME, VALUE, MEANING, ADDRESS, SIZE = range(len(TITLES))
+
+
+class TreeModel(QAbstractItemModel):
+    """Jobs make an item's children at any time. Qt learns of them only through `publish`."""
+
+    def __init__(self, session: Session, parent: QObject) -> None:
+        super().__init__(parent)
+        self._session = session
+        self._outline: Outline | None = None
+        self._published: dict[Item, list[Item]] = {}
+        self._asked: set[Item] = set()
+        self._code_font = code_font()
+
+    def show_outline(self, outline: Outline | None) -> None:
+        self.beginResetModel()
+        self._outline, self._published, self._asked = outline, {}, set()
+        self.endResetModel()
+
+    def publish(self, item: Item) -> None:
+        if item.children is not None and item not in self._published:
+            if item.children:
+                self.beginInsertRows(self.index_of(item), 0, len(item.children) - 1)
+            self._published[item] = item.children
+            if item.children:
+                self.endInsertRows()
+
+    def index_of(self, item: Item, column: int = 0) -> QModelIndex:
+        return self.createIndex(item.row, column, item)
+
+    def item_at(self, index: Index) -> Item | None:
+        item: Item | None = index.internalPointer() if index.isValid() else None
+        return item
+
+    def index(self, row: int, column: int, parent: Index = NOWHERE) -> QModelIndex:
+        rows = self._rows(parent)
+        return self.createIndex(row, column, rows[row]) if 0 <= row < len(rows) and column >= 0 else QModelIndex()
+
+    def parent(self, index: Index = NOWHERE) -> QModelIndex:  # type: ignore[override]
+        item = self.item_at(index)
+        return self.index_of(item.parent) if item and item.parent else QModelIndex()
+
+    def rowCount(self, parent: Index = NOWHERE) -> int:
+        return len(self._rows(parent))
+
+    def columnCount(self, parent: Index = NOWHERE) -> int:
+        return len(TITLES)
+
+    def hasChildren(self, parent: Index = NOWHERE) -> bool:
+        return self.canFetchMore(parent) or bool(self._rows(parent))
+
+    def canFetchMore(self, parent: Index) -> bool:
+        item = self.item_at(parent)
+        return item is not None and parent.column() == 0 and item.node.expandable and item not in self._published
+
+    def fetchMore(self, parent: Index) -> None:
+        if (item := self.item_at(parent)) and (outline := self._outline) and item not in self._asked:
+            self._asked.add(item)
+            self._session.jobs.run(f"expand {id(item)}", partial(outline.load, item), lambda _: self._loaded(item))
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
+        return {Role.DisplayRole: TITLES[section], Role.TextAlignmentRole: RIGHT if section == SIZE else LEFT}.get(
+            Role(role)
+        )
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        if (item := self.item_at(index)) is None:
+            return None
+        column = index.column()
+        match role:
+            case Role.DisplayRole:
+                return _text(item, column)
+            case Role.ToolTipRole:
+                return self._tip(item)
+            case Role.ForegroundRole:
+                return QColor(_colour(item, column))
+            case Role.FontRole if column == ADDRESS or (column == VALUE and _is_code(item)):
+                return self._code_font
+            case Role.TextAlignmentRole if column == SIZE:
+                return RIGHT
+            case Role.DecorationRole if column == NAME:
+                severity = self._session.navigator.damage.severity(item)
+                return severity_icon(severity) if severity else None
+            case Role.DecorationRole if column == VALUE:
+                return self._watch_badge(item)
+        return None
+
+    def watch_notes(self, item: Item) -> list[tuple[str, str, set[str]]]:
+        """The name and colour of each watch on an item's bytes, and the kinds of access that it has logged there."""
+        watches = self._session.watches
+        if (at := item.at) is None:
+            return []
+        return [
+            (each.mark.name, each.mark.colour, {kind for *_, kind in watches.touched(each, at, item.size)})
+            for each in watches.within(item.space)
+            if each.mark.overlaps(at, item.size)
+        ]
+
+    def _rows(self, parent: Index) -> list[Item]:
+        if item := self.item_at(parent):
+            return self._published.get(item, []) if parent.column() == 0 else []
+        return [self._outline.root] if self._outline else []
+
+    def _loaded(self, item: Item) -> None:
+        if item in self._asked:
+            self.publish(item)
+
+    def _watch_badge(self, item: Item) -> QIcon | None:
+        for _, colour, kinds in self.watch_notes(item):
+            return badge(colour, "S" if "store" in kinds else "L" if kinds else "")
+        return None
+
+    def _tip(self, item: Item) -> str:
+        if item.span:
+            return ""
+        node, link = item.node, link_of(item)
+        return tip(
+            " = ".join(filter(None, (item.path or item.label, item.value))),
+            item.meaning,
+            *(node.doc or "").strip().splitlines(),
+            *(f"{finding.severity}: {finding.message}" for finding in node.findings[:5]),
+            *(f"Watch {name}: {' and '.join(sorted(kinds)) or 'no hit'}" for name, _, kinds in self.watch_notes(item)),
+            f"Double-click or press Enter to go to {f'the {link.format}' if link.format else 'these bytes'}."
+            if link
+            else None,
+        )
+
+
+def _text(item: Item, column: int) -> str:
+    if column == MEANING:
+        own = None if item.span else next(iter(item.node.findings), None)
+        link = None if item.span else item.node.link
+        if own:
+            return "  ·  ".join(filter(None, (item.meaning, own.message.translate({10: " "}))))
+        return f"→ {item.meaning or link.format}" if link and (item.meaning or link.format) else item.meaning
+    if column in (ADDRESS, SIZE) and item.at is not None:
+        if column == ADDRESS:
+            return f"{item.at:#x}"
+        bits = int.from_bytes(item.node.mask or b"").bit_count()
+        return f"{bits} bit{'s' * (bits > 1)}" if bits else f"{item.size:,}"
+    return {NAME: item.label, VALUE: item.value}.get(column, "")
+
+
+def _colour(item: Item, column: int) -> str:
+    look, node = colours(), item.node
+    if item.span or node.kind == "gap" or column in (ADDRESS, SIZE):
+        return look.muted
+    if column == MEANING and node.findings:
+        return look.of_severity(node.findings[0].severity)
+    if column != NAME and (node.link or (column == VALUE and link_of(item))):
+        return look.accent
+    return look.muted if column == VALUE and node.value is None else look.text
+
+
+def _is_code(item: Item) -> bool:
+    return item.node.value is not None and not isinstance(item.node.value, str)

@@ -1,0 +1,1 @@
+"""What the viewer knows of an open input. Nothing here draws, and all that may be slow runs as a job."""

@@ -1,0 +1,107 @@
+"""What an input is and holds, found out bit by bit in the background."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QObject, Signal
+
+from formatkit import Finding, Format, FormatkitError, Info, Input
+from formatkit_gui.jobs import Jobs, progress
+
+if TYPE_CHECKING:
+    from formatkit import Table
+
+_CHANNEL = "survey"
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A format that applies. Until it is listed it has neither a `table` nor a `problem`."""
+
+    format: Format
+    options: Mapping[str, Any] = field(default_factory=dict)
+    table: Table | None = None
+    problem: str = ""
+
+    @property
+    def count(self) -> str:
+        if self.table is not None:
+            return f"{len(self.table):,}"
+        return "failed" if self.problem else "…" if self.format.columns else ""
+
+
+class Survey(QObject):
+    """`findings` is None until the checks have run. `problem` says why the survey stopped short, if it did."""
+
+    described = Signal()
+    listed = Signal()
+    checked = Signal()
+
+    def __init__(self, input: Input, jobs: Jobs, parent: QObject) -> None:
+        super().__init__(parent)
+        self._input = input
+        self._jobs = jobs
+        self._asked: Listing | None = None
+        self.info: Info | None = None
+        self.listings: dict[str, Listing] = {}
+        self.findings: list[Finding] | None = None
+        self.problem = ""
+        jobs.cancelled.connect(self._cancelled)
+
+    def ask_for(self, listing: Listing) -> None:
+        """List this format first and with these options, whether it applies by itself or not."""
+        self._asked = listing
+
+    def start(self) -> None:
+        self.problem = ""
+        self._jobs.stream(_CHANNEL, self._steps, lambda step: step(), failed=self._stop, label="Scanning")
+
+    def _steps(self) -> Iterator[Callable[[], None]]:
+        input = self._input
+        progress("looking for formats", 0, None)
+        found = {format.name: Listing(format) for format in input.formats()}
+        asked = {self._asked.format.name: self._asked} if self._asked else {}
+        yield partial(self._expect, found | asked)
+        yield partial(self._describe, input.info())
+        listable = [listing for listing in (asked | found | asked).values() if listing.format.columns]
+        for done, listing in enumerate(listable):
+            progress(f"listing {listing.format.name}", done, len(listable))
+            yield partial(self._take, self._list(listing))
+        findings = input.check() if found else []
+        yield partial(self._check, sorted(findings, key=lambda finding: finding.severity != "error"))
+
+    def _list(self, listing: Listing) -> Listing:
+        try:
+            return replace(listing, table=self._input.list(listing.format, **listing.options))
+        except FormatkitError as error:
+            return replace(listing, problem=str(error))
+
+    def _expect(self, listings: dict[str, Listing]) -> None:
+        # After an edit the old tables stay until the new ones are there.
+        self.listings = {name: self.listings.get(name, listing) for name, listing in listings.items()}
+        self.listed.emit()
+
+    def _describe(self, info: Info) -> None:
+        self.info = info
+        self.described.emit()
+
+    def _take(self, listing: Listing) -> None:
+        self.listings[listing.format.name] = listing
+        self.listed.emit()
+
+    def _check(self, findings: list[Finding]) -> None:
+        self.findings = findings
+        self.checked.emit()
+
+    def _cancelled(self, channel: str) -> None:
+        if channel == _CHANNEL:
+            self._stop("the scan was cancelled; press F5 to run it again")
+
+    def _stop(self, problem: str) -> None:
+        self.problem = problem
+        for signal in (self.described, self.listed, self.checked):
+            signal.emit()

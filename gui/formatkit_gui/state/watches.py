@@ -1,0 +1,109 @@
+"""Sets the user's watches on memory, and logs their hits."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from functools import partial
+from typing import NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+
+from formatkit import Access, Memory, Watch
+from formatkit_gui.state.marks import Mark
+from formatkit_gui.state.spaces import Space, Spaces
+from formatkit_gui.timers import every
+
+HITS_KEPT = 2000
+
+_MS_BETWEEN_UPDATES = 100
+_MS_BETWEEN_POLLS = 400
+
+
+class Watched:
+    """A mark that is set as a watch. `counts` has its loads and stores, those that left the log too."""
+
+    def __init__(self, mark: Mark, memory: Memory, inbox: deque[Hit]) -> None:
+        self.mark = mark
+        self.memory = memory
+        self.counts: Counter[str] = Counter()
+        self.watch: Watch = memory.watch(mark.address, mark.size, partial(self._hit, inbox))
+
+    def _hit(self, inbox: deque[Hit], access: Access) -> None:
+        # On whichever thread reads, so it only queues.
+        self.counts[access.kind] += 1
+        inbox.append(Hit(self, access))
+
+
+class Hit(NamedTuple):
+    watched: Watched
+    access: Access
+
+
+class Watches(QObject):
+    """`hits` has the latest first. `process_wrote` tells that a live process changed watched bytes."""
+
+    changed = Signal()
+    hit = Signal()
+    process_wrote = Signal()
+
+    def __init__(self, spaces: Spaces, parent: QObject) -> None:
+        super().__init__(parent)
+        self._spaces = spaces
+        self.all: list[Watched] = []
+        self.hits: deque[Hit] = deque(maxlen=HITS_KEPT)
+        self._inbox: deque[Hit] = deque(maxlen=HITS_KEPT)
+        self._touched: dict[Watched, set[tuple[int, int, str]]] = {}
+        every(_MS_BETWEEN_UPDATES, self.flush, self)
+        if (process := spaces.input.source.process) and process.live:
+            every(_MS_BETWEEN_POLLS, self._poll, self)
+
+    def within(self, space: Space) -> list[Watched]:
+        return [watched for watched in self.all if watched.memory is space.memory]
+
+    def touched(self, watched: Watched, address: int, size: int) -> list[tuple[int, int, str]]:
+        """The address, size and kind of each logged access of a watch that overlaps a range."""
+        return [each for each in self._touched.get(watched, ()) if address - each[1] < each[0] < address + size]
+
+    def add(self, mark: Mark) -> None:
+        self.all.append(self._set(mark))
+        self.changed.emit()
+
+    def change(self, watched: Watched, mark: Mark) -> None:
+        if (mark.address, mark.size) == (watched.mark.address, watched.mark.size):
+            watched.mark = mark
+        else:
+            watched.memory.unwatch(watched.watch)
+            self.all[self.all.index(watched)] = self._set(mark)
+        self.changed.emit()
+
+    def remove(self, watched: Watched) -> None:
+        watched.memory.unwatch(watched.watch)
+        self.all.remove(watched)
+        self.changed.emit()
+
+    def clear_log(self) -> None:
+        self._inbox.clear()
+        self.hits.clear()
+        for watched in self.all:
+            watched.counts.clear()
+        self._index()
+
+    def flush(self) -> None:
+        """Move what other threads have queued into the log."""
+        if count := len(self._inbox):
+            self.hits.extendleft([self._inbox.popleft() for _ in range(count)])
+            self._index()
+
+    def _set(self, mark: Mark) -> Watched:
+        return Watched(mark, self._spaces.of(mark.member)[1].memory, self._inbox)
+
+    def _index(self) -> None:
+        self._touched = {}
+        for watched, access in self.hits:
+            self._touched.setdefault(watched, set()).add((access.address, access.size, access.kind))
+        self.hit.emit()
+
+    def _poll(self) -> None:
+        if self.all and self._spaces.main.memory.poll():
+            self.flush()
+            self.process_wrote.emit()

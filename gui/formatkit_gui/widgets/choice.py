@@ -1,0 +1,66 @@
+"""A row to click on, for the pages that offer a few next steps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QAbstractButton
+
+from formatkit import printable
+from formatkit_gui.widgets.parts import tip
+from formatkit_gui.widgets.theme import colours
+
+_MARGIN = 10
+_ICON = 16
+
+
+class Choice(QAbstractButton):
+    """A `title` over a line of `detail`, with a `figure` on the right."""
+
+    def __init__(
+        self, title: str, detail: str, chosen: Callable[[], object], figure: str = "", icon: QIcon | None = None
+    ) -> None:
+        super().__init__()
+        self.title, self.detail, self.figure = printable(title), printable(detail), figure
+        self._icon = icon
+        self.setAccessibleName(self.title)
+        self.setToolTip(tip(title, detail))
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setFixedHeight(2 * self.fontMetrics().height() + 16)
+        self.clicked.connect(lambda: chosen())
+
+    def sizeHint(self) -> QSize:
+        return QSize(200, self.height())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        look, metrics, flag = colours(), self.fontMetrics(), Qt.AlignmentFlag
+        inside = self.rect().adjusted(_MARGIN, 7, -_MARGIN, -7)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if self.underMouse() or self.hasFocus():
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(QColor(look.selected if self.hasFocus() else look.hover))
+                painter.drawRoundedRect(self.rect(), 6, 6)
+            if self._icon:
+                self._icon.paint(painter, QRect(inside.left(), inside.top(), _ICON, _ICON))
+                inside.setLeft(inside.left() + _ICON + _MARGIN)
+            painter.setPen(QColor(look.text))
+            painter.drawText(inside, flag.AlignRight | flag.AlignVCenter, f"{self.figure}   ›")  # noqa: RUF001
+            room = inside.width() - metrics.horizontalAdvance(self.figure) - 3 * _MARGIN
+            lines = (
+                (self.title, look.text if self._icon else look.accent, flag.AlignTop),
+                (self.detail, look.muted, flag.AlignBottom),
+            )
+            for text, colour, place in lines:
+                painter.setPen(QColor(colour))
+                painter.drawText(inside, place, metrics.elidedText(text, Qt.TextElideMode.ElideRight, room))

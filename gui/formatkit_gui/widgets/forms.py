@@ -1,0 +1,64 @@
+"""Dialogs. None blocks: each calls back when it is accepted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QFormLayout, QWidget
+
+from formatkit import FormatkitError
+from formatkit_gui.widgets.parts import column, label, sentence
+
+
+class Form(QDialog):
+    """Labelled fields. It stays open, with the reason, for as long as `submit` refuses them."""
+
+    def __init__(self, parent: QWidget, title: str, verb: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setMinimumWidth(460)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.fields = QFormLayout(horizontalSpacing=12, verticalSpacing=8)
+        self.fields.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.complaint = label(role="alarm", wrap=True)
+        buttons = QDialogButtonBox()
+        buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
+        buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole)
+        buttons.accepted.connect(self._try)
+        buttons.rejected.connect(self.reject)
+        self.setLayout(column(self.fields, None, self.complaint, buttons, margins=(18, 16), spacing=8))
+
+    def submit(self) -> None:
+        raise NotImplementedError
+
+    def _try(self) -> None:
+        try:
+            self.submit()
+        except FormatkitError as error:
+            self.complaint.setText(sentence(str(error)))
+        else:
+            self.accept()
+
+
+def ask_path(
+    parent: QWidget,
+    title: str,
+    then: Callable[[Path], object],
+    *,
+    near: Path | None = None,
+    save_as: str = "",
+    folder: bool = False,
+    kinds: str = "",
+) -> None:
+    """Ask for a file or a folder to read or, with a name to `save_as`, for a file to write."""
+    dialog = QFileDialog(parent, title, str(near.parent) if near else "", kinds)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if save_as:
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.selectFile(save_as)
+    else:
+        dialog.setFileMode(QFileDialog.FileMode.Directory if folder else QFileDialog.FileMode.ExistingFile)
+    dialog.accepted.connect(lambda: then(Path(dialog.selectedFiles()[0])))
+    dialog.open()
