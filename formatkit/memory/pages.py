@@ -56,7 +56,9 @@ class PageStore:
         if size > _LONGEST_CACHED_READ:
             return self._assemble(address, size)
         low = address & (PAGE_SIZE - 1)
-        data, absent = self.join([self.page(number) for number in pages_of(address, size)])
+        # The lock keeps a write from landing between one page and the next.
+        with self.lock:
+            data, absent = self.join([self.page(number) for number in pages_of(address, size)])
         absent = absent and absent[low : low + size]
         return Peek(data[low : low + size], absent if absent and 1 in absent else None)
 

@@ -1,0 +1,60 @@
+"""Files that people take for a core are named for what they are, with the next step."""
+
+import gzip
+import io
+import struct
+import tarfile
+
+import pytest
+
+from formatkit.testing import run
+from tests.support.dumps import library, put, save_core
+
+
+def tar():
+    with tarfile.open(fileobj=(stream := io.BytesIO()), mode="w") as archive:
+        archive.addfile(tarfile.TarInfo("core"))
+    return stream.getvalue()
+
+
+HS_ERR = b"#\n# A fatal error has been detected by the Java Runtime Environment:\n#\n#  SIGSEGV (0xb)\n"
+FILES = {
+    "hprof": (b"JAVA PROFILE 1.0.2\0\0\0\0\x08", "heap dump (hprof)", "Eclipse MAT"),
+    "gzipped hprof": (gzip.compress(b"JAVA PROFILE 1.0.2\0"), "heap dump (hprof)", "Eclipse MAT"),
+    "phd": (b"\0\x12portable heap dump\0\0\0\6", "heap dump (PHD)", "Dump.system"),
+    "javacore": (b"NULL           ----\n0SECTION       TITLE subcomponent dump routine\n", "javacore", "core.*.dmp"),
+    "hs_err": (HS_ERR, "crash report (hs_err)", "--hs-err"),
+    "hs_err from Notepad": (b"\xef\xbb\xbf" + HS_ERR.replace(b"\n", b"\r\n"), "crash report (hs_err)", "--hs-err"),
+    "minidump": (b"MDMP\x93\xa7\0\0", "Windows minidump", "WinDbg"),
+    "Mach-O core": (struct.pack("<4I", 0xFEEDFACF, 0x0100000C, 0, 4), "Mach-O core", "lldb"),
+    "Mach-O library": (struct.pack("<4I", 0xFEEDFACF, 0x0100000C, 0, 6), "Mach-O executable or library", "core"),
+    "AIX": (b"\x0b\xf2\0\0\x0f\xee\xdd\xb2", "AIX core", "jdmpview"),
+    "XCOFF": (b"\x01\xf7\0\4" + bytes(20), "XCOFF", "core"),
+    "z/OS": ("DR2 ".encode("cp500") + bytes(60), "z/OS dump", "jdmpview"),
+    "executable": (library(), "ELF executable or library", "gcore"),
+    "tar.gz": (gzip.compress(tar()), "tar archive", "tar -x"),
+    "empty": (b"", "empty", "ulimit -c"),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+@pytest.mark.parametrize("verb", [["info"], ["decode"], ["check"], ["list", "hotspot.nmethod"]], ids=lambda v: v[0])
+def test_each_gets_its_own_cause_and_next_step(tmp_path, kind, verb):
+    data, cause, step = FILES[kind]
+    status, out, err = run(verb[0], put(tmp_path / "core", data), *verb[1:])
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert cause in err
+    assert step in err
+
+
+def test_their_bytes_still_decode_with_a_named_format(tmp_path):
+    path = put(tmp_path / "dump", b"MDMP\0\1\5")
+    status, out, _ = run("decode", path, "stackmap", "--at", "4")
+    assert (status, "pc 5" in out) == (0, True)
+
+
+def test_a_core_of_another_program(tmp_path):
+    core = save_core(tmp_path / "core")
+    assert "no JVM was found in this process; for any other program's core, use gdb" in run("info", core).out
+    status, _, err = run("check", core)
+    assert (status, "no JVM was found" in err) == (2, True)
