@@ -293,14 +293,15 @@ class Memory:
         dtype = self.dtype(kind)
         return bulk.to_native(self.read(address, count * dtype.itemsize), dtype)
 
-    def gather(self, addresses: ArrayLike, kind: DTypeLike) -> Gathered:
+    def gather(self, addresses: ArrayLike, kind: DTypeLike, peek: bool = False) -> Gathered:
         """One item, which may be a record of up to a page, from each address.
 
-        An item that can't be read is marked in the result and raises nothing.
+        An item that can't be read is marked in the result and raises nothing. With `peek`, no watchpoint
+        fires and a snapshot does not keep the items.
         """
         from formatkit.memory import bulk
 
-        observed = self._recorded is not None or self._watches.all
+        observed = not peek and (self._recorded is not None or self._watches.all)
         return bulk.gather(self._store, addresses, self.dtype(kind), self._observe if observed else None)
 
     def chunks(

@@ -75,6 +75,14 @@ class Process:
     auxv: Mapping[int, int] = field(default_factory=dict)
     live: bool = False
 
+    def file_at(self, address: int) -> tuple[MappedFile, int] | None:
+        """The mapping of a file that holds an address, and the distance from where that file was loaded."""
+        file = next((file for file in self.files if file.start <= address < file.end), None)
+        if file is None:
+            return None
+        starts = [other.start for other in self.files if other.path == file.path and not other.offset]
+        return file, address - max((start for start in starts if start <= address), default=file.start - file.offset)
+
 
 class Archive(ABC):
     """The files of a folder, jar or other archive."""

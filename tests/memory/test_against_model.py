@@ -150,7 +150,7 @@ class Model:
 
     def step_c_string(self):
         low, _ = self.place(1)
-        if 0 <= (end := self.data.find(0, low, low + 300)):
+        if (end := self.data.find(0, low, low + 300)) >= 0:
             text = self.attempt(low, end + 1 - low, lambda: self.memory.c_string(self.base + low), "load")
             assert text in (None, self.data[low:end])
 

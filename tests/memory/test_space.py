@@ -192,6 +192,7 @@ def test_recording_keeps_reads_and_what_a_failed_one_got_through_but_no_scans(me
     memory.u32(0x1000)
     with memory.recording() as ranges:
         memory.u32(0x1000), memory.gather([0x1100, 0x9000], "u2"), memory.peek(0x1200, 8), list(memory.find(b"\7"))
+        assert memory.gather([0x1302], "u2", peek=True).values == [0x0203]
         with pytest.raises(FaultError):
             memory.u64(0x2FFE)
     assert ranges == [range(0x1000, 0x1004), range(0x1100, 0x1102), range(0x2FFE, 0x3000)]

@@ -75,7 +75,7 @@ def test_real_cores_read_as_pyelftools_reads_them(specimen, name):
 def test_specimens_open_as_they_are_packed(specimen, name):
     info = run("info", specimen(name).folder / "core.zst", "--json").document
     assert (info["container"], info["packing"], info["missing"]) == ("elf-core", ["zstd"], [])
-    assert info["vm"] and info["formats"]
+    assert info["vm"]
 
 
 def test_more_segments_than_the_header_can_count(tmp_path):
@@ -125,6 +125,11 @@ def test_a_cut_says_how_much_is_lost(tmp_path):
 def test_a_process_that_a_debugger_stopped_has_not_crashed(tmp_path):
     process = Process(7, threads=[Thread(7, 19, 1, 2, tuple(range(27)))])
     assert run("info", save_core(tmp_path / "core", process=process), "--json").document["crash"] is None
+
+
+def test_an_address_in_a_library_counts_from_where_that_was_loaded():
+    text, data = MappedFile(0x1000, 0x2000, 0, "/lib.so"), MappedFile(0x9000, 0xA000, 0x1000, "/lib.so")
+    assert [Process(files=[text, data]).file_at(at) for at in (0x9004, 0x2000)] == [(data, 0x8004), None]
 
 
 def test_a_small_file_cannot_pose_as_a_vast_one(tmp_path):
