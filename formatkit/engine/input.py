@@ -17,7 +17,7 @@ from formatkit.model.description import Info
 from formatkit.model.finding import Finding
 from formatkit.model.format import Format, Place
 from formatkit.model.node import Link, Node, path_of
-from formatkit.model.option import resolve_options
+from formatkit.model.option import Options, resolve_options
 from formatkit.model.source import Settings, Source
 from formatkit.progress import Progress, no_progress
 from formatkit.sources.raw import raw_bytes
@@ -108,21 +108,24 @@ class Input:
                         return candidate, dict(options)
         return self.registry.format(format, import_dirs), {}
 
-    def decode(self, format: str | Format | None = None, /, at: int | None = None, **options: Any) -> Node:
+    def decode(
+        self, format: str | Format | None = None, /, at: int | None = None, options: Options | None = None, **named: Any
+    ) -> Node:
         """The tree of one instance, as far as it can be read; see its `all_findings()`.
 
         With no format the input, or what is at `at`, is probed. A dump then gives an overview.
+        Here and in `list` and `diff`, the format's options are keywords, or the mapping `options`.
         """
-        return self._decode(format, at, options)
+        return self._decode(format, at, {**(options or {}), **named})
 
     def follow(self, link: Link) -> Node:
         """The tree that a link leads to."""
         return (self.member(link.member) if link.member else self)._decode(link.format, link.at, dict(link.options))
 
-    def list(self, format: str | Format, /, **options: Any) -> Table:
+    def list(self, format: str | Format, /, options: Options | None = None, **named: Any) -> Table:
         """Every instance of a format, a row each."""
         chosen, implied = self.resolve(format)
-        resolved = resolve_options(chosen.name, chosen.options, implied | options)
+        resolved = resolve_options(chosen.name, chosen.options, {**implied, **(options or {}), **named})
         with self._asking(chosen):
             table = chosen.list(self, resolved)
         table.findings = [_of_format(finding, chosen) for finding in table.findings]
@@ -161,12 +164,13 @@ class Input:
         /,
         where: Sequence[str] = (),
         group_by: Sequence[str] = (),
-        **options: Any,
+        options: Options | None = None,
+        **named: Any,
     ) -> Table:
         """The rows of a format, or their groups, that were added, removed or changed in `new`."""
         from formatkit.model.diff import diff_groups, diff_rows
 
-        before, after = (input.list(format, **options).where(*where) for input in (self, new))
+        before, after = (input.list(format, options, **named).where(*where) for input in (self, new))
         chosen = self.resolve(format)[0]
         with self._asking(chosen):
             return diff_groups(before, after, group_by) if group_by else diff_rows(before, after, chosen.identity)

@@ -44,13 +44,10 @@ def _instances(input: Input, address: int) -> list[Place]:
 
 def _mapping(input: Input, address: int) -> list[Place]:
     region = input.memory.region_at(address)
-    files = input.source.process.files if input.source.process else []
     state = "" if input.memory.has(address) else ", missing from the dump"
-    if file := next((file for file in files if file.start <= address < file.end), None):
-        # Symbolisers want the distance from where the library was loaded, not from this mapping.
-        starts = [other.start for other in files if other.path == file.path and not other.offset]
-        loaded_at = max((start for start in starts if start <= address), default=file.start - file.offset)
-        text = f"{file.path}+{address - loaded_at:#x}{state}"
+    if input.source.process and (mapped := input.source.process.file_at(address)):
+        file, distance = mapped
+        text = f"{file.path}+{distance:#x}{state}"
         return [Place(MEMORY, file.start, file.end - file.start, text, kind="mapping")]
     if region is None:
         return []

@@ -34,7 +34,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         chosen, options = arguments.chosen_format(args, input) if args.format else (None, dict(args.options))
         if chosen is None and args.at is None:
             chosen = input.probe()
-        root = input.decode(chosen, args.at, **options)
+        root = input.decode(chosen, args.at, options)
         with input.registry.blaming(chosen or root):
             findings = root.all_findings()
             _write(root, findings, ITEMS_SHOWN if chosen or args.at else _ROWS_IN_OVERVIEW, args, console)

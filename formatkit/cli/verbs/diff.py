@@ -23,5 +23,5 @@ def run(args: argparse.Namespace, console: Console) -> int:
         arguments.opened(args.old, untouched, console) as old,
         arguments.opened(args.new, args, console, old.registry) as new,
     ):
-        tables.write_table(old.diff(new, args.format, args.where, args.group_by, **dict(args.options)), args, console)
+        tables.write_table(old.diff(new, args.format, args.where, args.group_by, dict(args.options)), args, console)
     return 0

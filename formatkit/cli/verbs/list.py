@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, console: Console) -> int:
     with arguments.opened(args.input, args, console) as input:
         format, options = arguments.chosen_format(args, input)
-        table = input.list(format, **options)
+        table = input.list(format, options)
         with input.registry.blaming(format):
             table = table.where(*args.where)
             tables.write_table(table.group_by(*args.group_by) if args.group_by else table, args, console)
