@@ -70,6 +70,10 @@ def _assemble(documents: list[Document], output: dict[str, Any]) -> Built:
 
 
 def _compiler_error(documents: list[Document], message: str) -> UsageError:
+    if undecided := re.search(r"TypeUndecidedError: (\w+)", message):
+        places = ((doc, keys) for doc in documents for keys in doc.lines if keys[-2:] == ("instances", undecided[1]))
+        document, keys = next(places, (documents[0], ()))
+        return document.error(keys, f"the type of {undecided[1]} can't be worked out; does it depend on itself?")
     if not (problem := _PROBLEM.search(message)):
         return documents[0].error((), f"the compiler failed: {' '.join(message.split())}")
     document = next((document for document in documents if document.id == problem["file"]), documents[0])

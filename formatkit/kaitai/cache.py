@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import platformdirs
@@ -10,9 +11,10 @@ from formatkit.errors import UsageError
 
 
 def cache_folder() -> Path:
-    folder = platformdirs.user_cache_path("formatkit").absolute() / "kaitai"
+    chosen = os.environ.get("FORMATKIT_CACHE_DIR")
+    folder = (Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("formatkit")).absolute() / "kaitai"
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise UsageError(f"cannot make the cache {folder}: {error.strerror}; set XDG_CACHE_HOME") from None
+        raise UsageError(f"cannot make the cache {folder}: {error.strerror}; set FORMATKIT_CACHE_DIR") from None
     return folder

@@ -50,7 +50,7 @@ def _install(npm: str, scratch: Path, package: Path) -> None:
     locked = {"": manifest, f"node_modules/{PACKAGE}": {"version": VERSION, "integrity": _INTEGRITY}}
     (scratch / "package.json").write_text(json.dumps(manifest))
     (scratch / "package-lock.json").write_text(json.dumps({"lockfileVersion": 3, "packages": locked}))
-    command = [npm, "ci", "--prefix", str(scratch), "--ignore-scripts", "--no-audit", "--no-fund"]
+    command = [npm, "ci", "--prefix", str(scratch), "--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund"]
     _run(f"installing {PACKAGE} with npm", command, _SECONDS_TO_INSTALL)
     try:
         (scratch / "node_modules" / PACKAGE).rename(package)

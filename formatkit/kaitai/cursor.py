@@ -108,7 +108,9 @@ class Cursor(KaitaiStream):  # type: ignore[misc]
         self.align_to_byte()
         length, found = self._search(term)
         if not found:
-            if required or (self.length is not None and self.position + length < self.length):
+            region = self.memory.region_at(self.base + self.position + length)
+            at_end = self.position + length >= self.length if self.length is not None else region is None
+            if required or not at_end:
                 raise self.shortage(length + 1, f"a terminator ({term.hex(' ')}) after {self.base + self.position:#x}")
             return self.read_bytes(length)
         data = self.read_bytes(length + len(term))
@@ -124,7 +126,9 @@ class Cursor(KaitaiStream):  # type: ignore[misc]
         """The error for `size` bytes that are not all there."""
         address = self.base + self.position
         end = address + self.available(size)
-        if end >= self.base + self.reach:
+        if not self.reach and not self.owner:
+            why = "the data is empty"
+        elif end >= self.base + self.reach:
             owner, end = self.bound.owner, self.base + self.reach
             why = f"{owner.path if owner else 'the data'} ends at {end:#x}"
         elif (fault := self.memory.fault(end)).reason == "unmapped" and end and self.memory.has(end - 1):

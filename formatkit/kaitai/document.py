@@ -136,6 +136,8 @@ class _Reader:
             return [self.plain(item, (*keys, str(n)), item.start_mark.line + 1) for n, item in enumerate(node.value)]
         if isinstance(node, MappingNode):
             return dict(self._entries(node, keys))
+        if node.value and (keys[-1:] == ("id",) or keys[-3:-2] == ("enums",)):
+            return node.value  # A name, even if it is "null" or "true".
         value = self._scalar(node)
         return _OLD_TRUTHS.get(str(value).lower(), value) if keys and keys[-1] in _FLAGS else value
 

@@ -9,7 +9,7 @@ async function compile({ root, specs }) {
   try {
     return { files: await compiler.compile("python", specs[root], importer, true) };
   } catch (error) {
-    return { error: String(error.getMessage__T?.() ?? error) };
+    return { error: String(error) };
   }
 }
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import kaitaistruct
 
 from formatkit.errors import BadDataError, FormatkitError
+from formatkit.kaitai.schema import spec_name
 from formatkit.model.finding import Finding
 from formatkit.model.node import Node
 from formatkit.model.text import value_text
@@ -77,7 +78,7 @@ def _cause(error: Exception, at: int) -> str:
         case RecursionError():
             return "structures or instances refer to one another too deeply, or in a circle"
         case AttributeError(name=str(name)):
-            return f"an expression uses {name.removeprefix('_m_').removesuffix('_K')}, which has no value here"
+            return f"an expression uses {spec_name(name.removeprefix('_m_'))}, which has no value here"
         case ZeroDivisionError():
             return "an expression divides by zero"
         case IndexError():
@@ -93,5 +94,5 @@ def _cause(error: Exception, at: int) -> str:
 
 def _spell(value: object) -> str:
     if isinstance(value, Enum):
-        return f"{value.value} ({value._name_})"
+        return f"{value.value} ({spec_name(value._name_)})"
     return value_text(Node("", value)) or "nothing" if isinstance(value, int | float | str | bytes) else str(value)

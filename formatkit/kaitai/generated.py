@@ -65,7 +65,7 @@ class Generated:
             return "was edited by hand"
         if lost := next((file for file in self.files if not file.is_file()), None):
             return f"comes from {lost}, which is gone"
-        return None if _digest_files(self.files) == self.files_digest else f"is older than {self.files[0].name}"
+        return None if _digest_files(self.files) == self.files_digest else "is out of date"
 
 
 def find_generated(folder: Path) -> Iterator[Path]:

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import copy
+import difflib
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from formatkit.errors import UsageError
 from formatkit.kaitai.document import Document, Keys
-from formatkit.kaitai.schema import SPEC_VERSION, python_name
+from formatkit.kaitai.schema import SPEC_VERSION, class_name
 from formatkit.model.text import parse_integer
 
 _PARTS = ("params", "seq", "instances")
 _PROSE = ("doc", "doc-ref", "title", "application", "license", "xref", "tags", "file-extension")
+_FIELD_KEYS = (
+    "consume", "contents", "doc", "doc-ref", "encoding", "enum", "eos-error", "id", "if", "include", "io", "pad-right",
+    "parent", "pos", "process", "repeat", "repeat-expr", "repeat-until", "size", "size-eos", "terminator", "type",
+    "valid", "value",
+)  # fmt: skip
 _BUILT_IN_PROCESS = re.compile(r"\s*(zlib\s*$|(xor|rol|ror)\s*\()")
 
 
@@ -30,7 +36,7 @@ def for_compiler(document: Document) -> dict[str, Any]:
         for _, enum in _members(type, "enums"):
             for key in _wide_keys(enum):
                 enum[str(_stand_in(key))] = enum.pop(str(key))
-        _refuse_outside_code(document, keys, type)
+        _check_fields(document, keys, type)
     return data
 
 
@@ -50,12 +56,8 @@ def for_adapter(documents: Sequence[Document]) -> dict[str, Any]:
         for document in documents
         for keys, type in _types(document.data)
     }
-    title = str(root.data["meta"].get("title") or "")
+    title = str(root.data["meta"].get("title") or _doc(root.data).partition("\n")[0])
     return {"version": SPEC_VERSION, "id": root.id, "title": title, "root": class_name(root.id), "types": types}
-
-
-def class_name(id: str) -> str:
-    return python_name("".join(word[:1].upper() + word[1:] for word in id.split("_")))
 
 
 def _types(type: dict[str, Any], keys: Keys = ()) -> Iterator[tuple[Keys, dict[str, Any]]]:
@@ -79,9 +81,15 @@ def _stand_in(key: int) -> int:
     return hash(key) ^ 0x5EED_5EED_5EED_5EED
 
 
-def _refuse_outside_code(document: Document, keys: Keys, type: dict[str, Any]) -> None:
+def _check_fields(document: Document, keys: Keys, type: dict[str, Any]) -> None:
     for part in _PARTS:
         for key, field in _members(type, part):
+            # The compiler would report what a misspelt key leaves missing, not the key.
+            for unknown in (name for name in field if name not in _FIELD_KEYS):
+                guesses = "".join(
+                    f"; did you mean {name}?" for name in difflib.get_close_matches(unknown, _FIELD_KEYS, 1)
+                )
+                raise document.error((*keys, part, key, unknown), f"a field has no key {unknown}{guesses}")
             if "process" in field and not _BUILT_IN_PROCESS.match(str(field["process"])):
                 cause = f"process {field['process']} needs a hand-written class; there are zlib, xor, rol and ror"
                 raise document.error((*keys, part, key, "process"), cause)
@@ -137,7 +145,7 @@ def _names(type: dict[str, Any]) -> list[str]:
 
 def _id(index: str, field: dict[str, Any]) -> str:
     id = field.get("id")
-    return f"_unnamed{index}" if id is None else str(id).lower()
+    return f"_unnamed{index}" if id is None else str(id)
 
 
 def _doc(owner: dict[str, Any]) -> str:

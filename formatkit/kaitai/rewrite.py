@@ -40,7 +40,8 @@ _RAW_READ = re.compile(rf"self\._raw\w+(?: = |\.append\(){_STREAM}\.read_bytes(?
 _NUMBER_LOOP = re.compile(
     rf"(?:for i in range\((?P<count>.*)\)|while not {_STREAM}\.is_eof\(\)):\n"
     r" +(?P<stream>[\w.]+)\.begin_item\(\)\n"
-    r" +(?P<target>self\.\w+)\.append\((?P=stream)\.read_(?P<type>[usf]\d(?:[bl]e)?)\(\)\)\n"
+    r" +(?P<target>self\.\w+)\.append\((?:KaitaiStream\.resolve_enum\((?P<enum>[\w.]+), )?"
+    r"(?P=stream)\.read_(?P<type>[usf]\d(?:[bl]e)?)\(\)(?(enum)\))\)\n"
     r" +(?P=stream)\.end\(\)(?:\n +i \+= 1)?"
 )
 
@@ -149,8 +150,8 @@ def _bound_loops(block: Block) -> Block:
     """A count is checked before its loop starts, and an array of plain numbers is read at once."""
     for index, statement in enumerate(block):
         if isinstance(statement, ast.For | ast.While) and (loop := _NUMBER_LOOP.fullmatch(ast.unparse(statement))):
-            source = f"{loop['target']} = {loop['stream']}.read_numbers('{loop['type']}', {loop['count']})"
-            block[index] = _parsed(source)[0]
+            arguments = ", ".join(filter(None, (repr(loop["type"]), str(loop["count"]), loop["enum"])))
+            block[index] = _parsed(f"{loop['target']} = {loop['stream']}.read_numbers({arguments})")[0]
         elif isinstance(statement, ast.For) and isinstance(statement.iter, ast.Call):
             statement.iter.func = _expression("self._io.indices")
     return block

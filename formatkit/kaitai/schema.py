@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import keyword
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from formatkit.errors import UsageError
 
@@ -17,6 +18,14 @@ SPEC_VERSION = 1
 def python_name(name: str) -> str:
     """A spec's name, as generated code spells it. No spec has a name with this suffix."""
     return f"{name}_K" if keyword.iskeyword(name) else name
+
+
+def spec_name(name: str) -> str:
+    return name.removesuffix("_K")
+
+
+def class_name(id: str) -> str:
+    return python_name("".join(word[:1].upper() + word[1:] for word in id.split("_")))
 
 
 @dataclass(frozen=True)
@@ -67,9 +76,18 @@ class Schema:
         self.id: str = spec["id"]
         self.title: str = spec["title"]
         self.root_class: type = getattr(module, spec["root"])
+        self._module = module
         self._data = spec["types"]
         self._types: dict[type, TypeSpec] = {}
         self.root = self.of(self.root_class)
+
+    def enum(self, path: str) -> type[IntEnum]:
+        """The enum that the root calls by a name such as "animal" or "other_spec::animal"."""
+        names = [class_name(name) for name in path.split("::")]
+        found: Any = self.root_class if hasattr(self.root_class, names[0]) else self._module
+        for name in names:
+            found = getattr(found, name)
+        return cast(type[IntEnum], found)
 
     def of(self, parser_class: type) -> TypeSpec:
         if (known := self._types.get(parser_class)) is None:

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Sequence
 from functools import cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 
 from formatkit.errors import UsageError
+from formatkit.kaitai.schema import FieldSpec, Schema, python_name, spec_name
 from formatkit.model.format import Format
 from formatkit.model.node import Node
 from formatkit.model.option import Option, Options
+from formatkit.model.text import parse_integer
 
 if TYPE_CHECKING:
     from formatkit.engine.input import Input
-    from formatkit.kaitai.schema import FieldSpec, Schema
+
+_Kind = Literal["text", "integer", "address", "boolean", "float", "bytes"]
+_KINDS: dict[str, _Kind] = {
+    "str": "text", "bytes": "bytes", "bool": "boolean", "b1": "boolean", "f4": "float", "f8": "float",
+}  # fmt: skip
 
 
 class SpecFormat(Format):
@@ -32,7 +39,9 @@ class SpecFormat(Format):
 
     @cached_property
     def options(self) -> tuple[Option, ...]:  # type: ignore[override]
-        return tuple(_option(self.name, param) for param in self._schema.root.params if param.type != "io")
+        return tuple(
+            Option(param.name, _kind(self.name, param), self._help(param), required=True) for param in self._params
+        )
 
     def probe(self, input: Input) -> bool:
         memory, magic = input.memory, self._magic
@@ -45,36 +54,50 @@ class SpecFormat(Format):
 
         size = None
         if at is None:
-            if input.source.process:
-                raise UsageError(f"{input.name} is a process's memory; say where the {self.name} is with --at ADDR")
-            if input.source.archive:
-                raise UsageError(f"{input.name} holds many files; name one with --member, or read it whole with --raw")
             at, size = input.start, input.memory.present(input.start)
-        params = {param.name: options[param.name] for param in self._schema.root.params if param.name in options}
+            if input.source.process:
+                raise UsageError(f"{input.name} is a dump; give the address of {self.name} with --at, or use --raw")
+            if input.source.archive and not size:
+                raise UsageError(f"{input.name} holds many files; name one with --member")
+        params = {param.name: self._argument(param, options[param.name]) for param in self._params}
         root = read(self._schema, input.memory, at, size, params, input.limits)
         return Tree(root, complete=True).root(self.name)
+
+    def _help(self, param: FieldSpec) -> str:
+        doc = " ".join((param.doc or "").split()).removesuffix(".")
+        return "; ".join(filter(None, (doc, param.enum and self._choices(param.enum))))
+
+    def _choices(self, enum: str) -> str:
+        return ", ".join(map(spec_name, self._schema.enum(enum).__members__)) + " or a number"
+
+    def _argument(self, param: FieldSpec, value: Any) -> Any:
+        if not param.enum:
+            return value
+        enum = self._schema.enum(param.enum)
+        if (member := enum.__members__.get(python_name(value))) is not None:
+            return member
+        try:
+            number = parse_integer(value)
+        except UsageError:
+            raise UsageError(f"option {param.name}: {value!r} is not {self._choices(param.enum)}") from None
+        return next((member for member in enum if member == number), number)
+
+    @property
+    def _params(self) -> Sequence[FieldSpec]:
+        return [param for param in self._schema.root.params if param.type != "io"]
 
     def _load(self) -> ModuleType:
         return importlib.import_module(self._parser)
 
     @cached_property
     def _schema(self) -> Schema:
-        from formatkit.kaitai.schema import Schema
-
         return Schema(self._load())
 
 
-def _option(format: str, param: FieldSpec) -> Option:
-    return Option(param.name, _kind(format, param), " ".join((param.doc or "").split()), required=True)
-
-
-def _kind(format: str, param: FieldSpec) -> Literal["text", "integer", "address", "boolean", "float", "bytes"]:
-    kinds: dict[str, Any] = {"str": "text", "bool": "boolean", "b1": "boolean", "f4": "float", "f8": "float"}
-    type = param.type or "bytes"
-    if type[0] in "usb" and type[1:].isdecimal() and (type != "b1" or param.enum):
+def _kind(format: str, param: FieldSpec) -> _Kind:
+    type = "str" if param.enum else param.type or "bytes"
+    if type in _KINDS:
+        return _KINDS[type]
+    if type[0] in "usb" and type[1:].isdecimal():
         return "address" if param.address else "integer"
-    if type == "bytes":
-        return "bytes"
-    if type not in kinds:
-        raise UsageError(f"{format} takes {param.name} of type {type}, which only another spec can give it")
-    return kinds[type]  # type: ignore[no-any-return]
+    raise UsageError(f"{format} takes {param.name} of type {type}, which only another spec can give it")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import zlib
 from array import array
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from formatkit.errors import BadDataError, LimitError
@@ -15,6 +16,24 @@ from formatkit.memory.space import Memory
 from formatkit.model.text import plural
 
 _LONGEST_SHIFT = 256
+
+
+class _Enums(array):  # type: ignore[type-arg]
+    """Numbers that are read as the members of an enum."""
+
+    _enum: Callable[[int], int]
+
+    @classmethod
+    def of(cls, enum: Callable[[int], int], code: str) -> array[Any]:
+        numbers = cls(code)
+        numbers._enum = enum
+        return numbers
+
+    def __getitem__(self, index: Any) -> Any:
+        return Cursor.resolve_enum(self._enum, super().__getitem__(index))
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
 
 
 class Stream(Cursor):
@@ -79,9 +98,9 @@ class Stream(Cursor):
             raise BadDataError(f"an expression shifts left by {count:,} bits")
         return value << count
 
-    def read_numbers(self, type: str, count: int | None) -> array[Any]:
+    def read_numbers(self, type: str, count: int | None, enum: Callable[[int], int] | None = None) -> array[Any]:
         """So many numbers of a type such as "u2be"; with no count, all that are left."""
-        numbers = array(NUMBER_CODES[type[:2]])
+        numbers = _Enums.of(enum, NUMBER_CODES[type[:2]]) if enum else array(NUMBER_CODES[type[:2]])
         size = numbers.itemsize
         if count is None:
             count = max(-((self.position - self.size()) // size), int(self.bits_left > 0))
@@ -140,8 +159,11 @@ class Stream(Cursor):
                 raise error.within(f"{owner.path} claims {plural(self.size(), 'byte')}") from None
             self.reading.fail(error, owner)
         if not self.whole():
+            read = self.save()
             self.seek(0)
-            raise self.shortage(self.size())
+            shortage = self.shortage(self.size())
+            self.restore(read)
+            raise shortage
 
     def inflate(self, data: bytes) -> bytes:
         reading, inflater = self.reading, zlib.decompressobj()

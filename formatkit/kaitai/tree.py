@@ -9,7 +9,7 @@ from typing import Any
 
 from formatkit.kaitai import gaps
 from formatkit.kaitai.reading import Record, Span
-from formatkit.kaitai.schema import FieldSpec
+from formatkit.kaitai.schema import FieldSpec, spec_name
 from formatkit.kaitai.stream import processed_space
 from formatkit.memory.space import Memory
 from formatkit.model.node import LazyNodes, Node
@@ -163,7 +163,7 @@ def _weight(span: Span) -> int:
 
 def _leaf(name: str, value: Any, field: FieldSpec) -> Node:
     if isinstance(value, Enum):
-        return Node(name, value._value_, text=value._name_.removesuffix("_K"), kind="enum")
+        return Node(name, value._value_, text=spec_name(value._name_), kind="enum")
     if not isinstance(value, int | float | str | bytes):
         return Node(name)
     return Node(name, value, kind="address" if field.address and type(value) is int else "value")

@@ -10,9 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
-import formatkit
 from formatkit.errors import UsageError
-from formatkit.kaitai import building, compiler
+from formatkit.kaitai import building, compiler, outline, rewrite
 from formatkit.kaitai.cache import cache_folder
 from formatkit.kaitai.document import Document, read_with_imports
 from formatkit.kaitai.spec_format import SpecFormat
@@ -51,7 +50,7 @@ def load_spec(path: str | os.PathLike[str], import_dirs: Iterable[str | os.PathL
 
 
 def _key(documents: list[Document]) -> str:
-    made_by = (formatkit.__version__, compiler.VERSION)
+    made_by = [Path(str(module.__file__)).read_bytes() for module in (building, compiler, outline, rewrite)]
     return hashlib.sha256(ascii((made_by, [document.data for document in documents])).encode()).hexdigest()[:32]
 
 
