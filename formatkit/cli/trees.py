@@ -12,7 +12,7 @@ from formatkit.model.text import plural, printable, value_text
 ITEMS_SHOWN = 12
 
 _LONGEST_TEXT = 160
-_AROUND_FOCUS = 2
+_AROUND_FOCUS = 3
 _CELLS_A_LINE = 64
 _GRID_LINES_SHOWN = 16
 _CELL_MARKS = "·#x+o*%@"
@@ -26,8 +26,9 @@ class _Line(NamedTuple):
 class TreeWriter:
     """Writes a line for each node: its bytes, then its name, value and meaning.
 
-    An array is cut after `items` elements, but for those near the root's focus and those with findings.
-    With `items` None nothing is cut. Below `depth` only the way to the focus is shown.
+    An array is cut after `items` elements, but for those near the root's focus and those with findings,
+    and the focus's siblings get one line each. With `items` None nothing is cut. Below `depth` only the
+    way to the focus and to findings is shown.
     """
 
     def __init__(self, console: Console, items: int | None = ITEMS_SHOWN, depth: int | None = None) -> None:
@@ -48,10 +49,11 @@ class TreeWriter:
     def _lines(self, node: Node, path: str, lead: str, indent: str) -> Iterator[_Line]:
         paint = self._console.paint
         children = node.children
-        too_deep = self._depth is not None and len(indent) >= 2 * self._depth and not self._leads_on(path)
-        folded = paint(" …", "dim") if too_deep and children else ""
-        yield _Line(_place(node), paint(lead, "dim") + self._describe(node, path) + folded)
-        margin = paint(indent + ("│ " if children and not too_deep else "  "), "dim")
+        too_deep = self._depth is not None and len(indent) >= 2 * self._depth
+        folded = (too_deep or self._is_beside_focus(path)) and not self._leads_on(path)
+        ellipsis = paint(" …", "dim") if folded and children else ""
+        yield _Line(_place(node), paint(lead, "dim") + self._describe(node, path) + ellipsis)
+        margin = paint(indent + ("│ " if children and not folded else "  "), "dim")
         for finding in node.findings[: self._items]:
             style: Style = "red" if finding.severity == "error" else "yellow"
             yield _Line("", margin + paint(f"{finding.severity}: {finding.message}", style))
@@ -59,7 +61,7 @@ class TreeWriter:
             yield _Line("", margin + paint(f"… {plural(unshown, 'more finding')}", "dim"))
         if node.grid:
             yield from (_Line("", margin + paint(line)) for line in self._grid(node.grid))
-        if too_deep:
+        if folded:
             return
         parts = self._parts(node, path)
         for position, part in enumerate(parts):
@@ -70,6 +72,11 @@ class TreeWriter:
             else:
                 child = children[part]
                 yield from self._lines(child, join_path(path, child.name), indent + branch, indent + below)
+
+    def _is_beside_focus(self, path: str) -> bool:
+        if self._items is None or not path.endswith("]") or not self._focus or path == self._focus:
+            return False
+        return self._focus.startswith(path[: path.rindex("[") + 1])
 
     def _leads_on(self, path: str) -> bool:
         return any(wanted.startswith((f"{path}.", f"{path}[")) or not path for wanted in self._wanted)
