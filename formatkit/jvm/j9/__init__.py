@@ -1,0 +1,1 @@
+"""Finds an OpenJ9 VM in memory and walks its structures."""

@@ -1,0 +1,105 @@
+"""The DDR blob: the VM's own description of its structures, loaded from j9ddr.dat at start-up."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import NamedTuple
+
+from formatkit import BadDataError, Limits, Memory, Struct
+from formatkit.jvm.j9.field_types import make_field
+from formatkit.jvm.j9.reading import packer
+
+_HEADER = "IxBxxIII"
+_STRUCTURE = "5I"
+_MEMBER_SIZE = 12
+_VERSION = 1
+_NO_STRING = 0xFFFFFFFF
+
+
+class _Entry(NamedTuple):
+    base: int
+    size: int
+    fields: slice
+    constants: slice
+
+
+class Blob(Mapping[str, Struct]):
+    """The structures by name. A real blob has thousands, so each is built when it is first asked for."""
+
+    def __init__(self, memory: Memory, address: int, limits: Limits) -> None:
+        self._memory = memory
+        self._address = address
+        header = packer(memory, _HEADER)
+        version, word_size, records_size, strings_size, count = header.unpack(memory.read(address, header.size))
+        if version != _VERSION:
+            raise self._damaged(f"has version {version:#x}, and only version {_VERSION} is known")
+        if word_size != memory.word_size:
+            raise self._damaged(f"is for words of {word_size} bytes, but the input's have {memory.word_size}")
+        limits.require("string", records_size + strings_size, "the size of the structure blob", address)
+        self._records = memory.read(address + header.size, records_size)
+        self._strings = memory.read(address + header.size + records_size, strings_size)
+        self._entries = dict(self._index(count))
+        self._structs: dict[str, Struct] = {}
+        self._constants: dict[str, dict[str, int]] = {}
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._entries
+
+    def __getitem__(self, name: str) -> Struct:
+        if name not in self._structs:
+            self._structs[name] = self._build(name, self._entries[name])
+        return self._structs[name]
+
+    def constants(self, name: str) -> Mapping[str, int]:
+        """The constants that hang off a structure; none if the blob lacks it."""
+        if name not in self._constants and (entry := self._entries.get(name)):
+            pairs = packer(self._memory, "IQ").iter_unpack(self._records[entry.constants])
+            self._constants[name] = {self._string(key): value for key, value in pairs}
+        return self._constants.get(name, {})
+
+    def _index(self, count: int) -> Iterator[tuple[str, _Entry]]:
+        head, position = packer(self._memory, _STRUCTURE), 0
+        try:
+            for _ in range(count):
+                name, base, size, field_count, constant_count = head.unpack_from(self._records, position)
+                fields_at = position + head.size
+                constants_at = fields_at + _MEMBER_SIZE * field_count
+                position = constants_at + _MEMBER_SIZE * constant_count
+                if position > len(self._records):
+                    raise self._damaged(f"ends inside the structure {self._string(name)}")
+                entry = _Entry(base, size, slice(fields_at, constants_at), slice(constants_at, position))
+                yield self._string(name), entry
+        except struct.error:
+            raise self._damaged(f"is too short for its {count:,} structures") from None
+
+    def _build(self, name: str, entry: _Entry) -> Struct:
+        members = list(packer(self._memory, "3I").iter_unpack(self._records[entry.fields]))
+        edges = sorted({entry.size, *(offset for _, _, offset in members)})
+        room = {offset: following - offset for offset, following in pairwise(edges)}
+        fields = (
+            make_field(self._string(key), self._string(kind), offset, room.get(offset, 0), self._memory, self._size_of)
+            for key, kind, offset in members
+        )
+        return Struct(name, entry.size, {field.name: field for field in fields}, self._string(entry.base) or None)
+
+    def _size_of(self, name: str) -> int | None:
+        return self._entries[name].size if name in self._entries else None
+
+    def _string(self, offset: int) -> str:
+        if offset == _NO_STRING:
+            return ""
+        end = offset + 2 + int.from_bytes(self._strings[offset : offset + 2], self._memory.endian)
+        if end > len(self._strings):
+            raise self._damaged(f"has a name at offset {offset:,}, which runs past its strings")
+        return self._strings[offset + 2 : end].decode(errors="backslashreplace")
+
+    def _damaged(self, problem: str) -> BadDataError:
+        return BadDataError(f"the structure blob at {self._address:#x} {problem}", self._address)
