@@ -1,0 +1,148 @@
+"""A J9Pool and its puddles. Their layout is the same in every release, so they need no blob."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from formatkit import BadDataError, Limits, Memory
+from formatkit.jvm.j9.flags import PoolFlag
+from formatkit.jvm.j9.reading import chain, packer, resolve
+from formatkit.jvm.j9.report import Report
+
+HOLE_FREQUENCY = 16
+SITE_WORD = 6
+"""The position of poolCreatorCallsite among a J9Pool's words."""
+
+_POOL = "PPPpPPPPHHI"
+_PUDDLE_LIST = "Pp"
+_PUDDLE = "Piipp2p2P"
+_LINK_SIZE = 4
+
+
+class Shape(NamedTuple):
+    """What a pool knows of all its puddles. `elements` counts holes. Sizes are None where they are not known."""
+
+    elements: int
+    element_size: int | None
+    holes: bool
+    puddle_size: int | None = None
+
+    @property
+    def capacity(self) -> int:
+        """The slots of a puddle that can be handed out."""
+        return self.elements - (-(-self.elements // HOLE_FREQUENCY) if self.holes else 0)
+
+
+class Puddle(NamedTuple):
+    """One puddle. `bitmap` is its words in big-endian order, which puts its bits in the order of the slots."""
+
+    address: int
+    shape: Shape
+    used: int
+    first_element: int
+    first_free: int
+    next: int
+    bitmap_at: int
+    bitmap: bytes
+
+    @property
+    def end(self) -> int:
+        return self.address + self.shape.puddle_size if self.shape.puddle_size else self.bitmap_at + len(self.bitmap)
+
+    @property
+    def misplaced(self) -> bool:
+        """Whether firstElementAddress leads outside the room for slots, where that is known."""
+        return bool(self.shape.puddle_size) and not self.bitmap_at + len(self.bitmap) <= self.first_element < self.end
+
+    def free_bits(self) -> NDArray[np.bool_]:
+        return np.unpackbits(np.frombuffer(self.bitmap, np.uint8), count=self.shape.elements).view(np.bool_)
+
+    def used_slots(self) -> NDArray[np.intp]:
+        slots = np.flatnonzero(~self.free_bits())
+        return slots[slots % HOLE_FREQUENCY != 0] if self.shape.holes else slots
+
+    def is_hole(self, slot: int) -> bool:
+        return self.shape.holes and slot % HOLE_FREQUENCY == 0
+
+    def element(self, slot: int) -> int | None:
+        size = self.shape.element_size
+        return self.first_element + slot * size if size and not self.misplaced else None
+
+    def slot_at(self, address: int) -> int | None:
+        """The slot whose element holds an address."""
+        if not self.shape.element_size or self.misplaced:
+            return None
+        slot = (address - self.first_element) // self.shape.element_size
+        return slot if 0 <= slot < self.shape.elements else None
+
+    def bit(self, slot: int) -> tuple[int, int]:
+        """The address of the 32-bit word with a slot's bit, and that bit."""
+        return self.bitmap_at + slot // 32 * 4, 1 << 31 - slot % 32
+
+
+@dataclass
+class Pool:
+    """A pool, as far as it could be read. It is `whole` if that took in all its puddles."""
+
+    address: int
+    shape: Shape
+    site: int
+    puddle_list: int
+    owner: str | None = None
+    count: int | None = None
+    puddles: list[Puddle] = field(default_factory=list)
+    whole: bool = False
+
+    def elements(self) -> list[int]:
+        """The addresses of the used elements."""
+        found = (puddle.element(slot) for puddle in self.puddles for slot in puddle.used_slots().tolist())
+        return [address for address in found if address is not None]
+
+
+def pool_size(memory: Memory) -> int:
+    return packer(memory, _POOL).size
+
+
+def read_pool(memory: Memory, address: int, limits: Limits, report: Report) -> Pool:
+    """Raises only if the J9Pool itself can't be read."""
+    header = packer(memory, _POOL)
+    size, elements, puddle_size, to_list, _, _, site, _, _, flags, _ = header.unpack(memory.read(address, header.size))
+    shape = Shape(elements, size, bool(flags & PoolFlag.USES_HOLES), puddle_size)
+    pool = Pool(address, shape, site, resolve(memory, address + 3 * memory.word_size, to_list))
+    with report.reading("the pool's puddles", address):
+        if size < _LINK_SIZE or not 0 < elements * size < puddle_size < 1 << 31:
+            problem = f"{elements:,} elements of {size:,} bytes make no puddle of {puddle_size:,} bytes"
+            raise BadDataError(problem, address, 3 * memory.word_size)
+        _read_puddles(memory, pool, limits)
+    return pool
+
+
+def read_puddle(memory: Memory, address: int, shape: Shape, limits: Limits) -> Puddle:
+    limits.require("count", shape.elements, "the number of a puddle's slots", address)
+    header, word = packer(memory, _PUDDLE), memory.word_size
+    data = memory.read(address, header.size + -(-shape.elements // 32) * 4)
+    used, to_first, to_free, _, to_next = header.unpack_from(data)[:5]
+    bitmap = np.frombuffer(data, memory.dtype("u4"), offset=header.size).astype(">u4").tobytes()
+    return Puddle(
+        address,
+        shape,
+        used,
+        resolve(memory, address + word, to_first),
+        resolve(memory, address + word + 4, to_free),
+        resolve(memory, address + 2 * word + 8, to_next),
+        address + header.size,
+        bitmap,
+    )
+
+
+def _read_puddles(memory: Memory, pool: Pool, limits: Limits) -> None:
+    head = packer(memory, _PUDDLE_LIST)
+    pool.count, to_first = head.unpack(memory.read(pool.puddle_list, head.size))
+    first = resolve(memory, pool.puddle_list + memory.word_size, to_first)
+    for address in chain(first, lambda _: pool.puddles[-1].next, limits, "the list"):
+        pool.puddles.append(read_puddle(memory, address, pool.shape, limits))
+    pool.whole = True
