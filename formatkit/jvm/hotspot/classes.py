@@ -63,7 +63,7 @@ def _all_classes(input: Input) -> tuple[list[Klass], list[Finding]]:
                 if address in seen:
                     raise BadDataError(f"it comes back to {address:#x}")
                 if is_class:
-                    vm.names.require_klass(address)
+                    _require_class(vm, address)
                 following = vm.memory.word(address + next_at)
                 seen.add(address)
                 input.limits.require("count", len(seen), "the number of classes")
@@ -80,6 +80,15 @@ def _all_classes(input: Input) -> tuple[list[Klass], list[Finding]]:
         for address in chain(loader + first_class, next_class, None, True)
     ]
     return classes, damage.findings
+
+
+def _require_class(vm: Vm, address: int) -> None:
+    """Either a name or the mark of a class will do, so that damage to one does not cut off the rest of the list."""
+    try:
+        vm.names.require_klass(address)
+    except BadDataError:
+        if not readable(vm.names.symbol, vm.layouts.read(address, "Klass", "_name")):
+            raise
 
 
 def _read_class(vm: Vm, address: int, loader: int, damage: Damage) -> Klass:

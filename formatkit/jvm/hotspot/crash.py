@@ -10,7 +10,7 @@ from __future__ import annotations
 import sys
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from formatkit.jvm.hotspot.names import readable
@@ -35,7 +35,7 @@ class _Frame(NamedTuple):
     sp: int
 
 
-# A second ucontext is there with transactional memory, and the trampoline grew in Linux 5.8.
+# A second ucontext is there with transactional memory, and the trampoline has six instructions or seven.
 _PPC64 = _Frame(tuple(-(1696 * contexts + rest) for contexts in (1, 2) for rest in (56, 64)), 488, 240)
 _FRAMES = {
     "x86_64": _Frame((-304,), 168, 160),
@@ -57,7 +57,7 @@ def recorded_crash(vm: Vm, process: Process, arch: str | None) -> Crash | None:
         words = _words(vm.memory, area)
         pointers = set(words)
         for distance in frame.distances:
-            for info in sorted(pointer for pointer in pointers if pointer + distance in pointers):
+            for info in _on_stacks(vm, process, (pointer for pointer in pointers if pointer + distance in pointers)):
                 if crash := _read_frame(vm.memory, info, info + distance, frame, arch):
                     _keep(vm.memory, area, words, info, info + distance)
                     return crash
@@ -83,28 +83,39 @@ def ending(process: Process) -> str | None:
 
 def _reporter_areas(vm: Vm, process: Process) -> Iterator[range]:
     """Where the reporter's fields may be. They are static but in JDK 8, where a static points at them on a stack."""
-    memory, stack_tops = vm.memory, sorted(thread.sp for thread in process.threads if thread.sp)
+    memory = vm.memory
     for data in vm.library.data:
         area = range(data.start - data.start % memory.word_size, min(data.stop, data.start + _LARGEST_DATA))
         if vm.jdk > 8:
             yield area
             continue
         words = _words(memory, area)
-        for pointer in sorted(set(words)):
-            if (above := bisect_right(stack_tops, pointer)) and pointer - stack_tops[above - 1] < _LARGEST_FRAME:
+        for pointer in _on_stacks(vm, process, set(words)):
+            size = _WORDS_OF_VM_ERROR * memory.word_size
+            fields = set(_words(memory, reporter := range(pointer, pointer + size)))
+            if sum(0 < field - pointer < _LARGEST_FRAME for field in fields) > 1:
                 _keep(memory, area, words, pointer)
-                yield range(pointer, pointer + _WORDS_OF_VM_ERROR * memory.word_size)
+                yield reporter
+
+
+def _on_stacks(vm: Vm, process: Process, pointers: Iterable[int]) -> list[int]:
+    """Those that may point into a thread's latest frames. A cut core, or a live process, names no threads."""
+    outside = sorted(pointer for pointer in pointers if pointer not in vm.library.addresses)
+    if not (tops := sorted(thread.sp for thread in process.threads if thread.sp)):
+        return outside
+    return [p for p in outside if (above := bisect_right(tops, p)) and p - tops[above - 1] < _LARGEST_FRAME]
 
 
 def _read_frame(memory: Memory, info: int, context: int, frame: _Frame, arch: str | None) -> Crash | None:
     word = memory.word_size
     cells = [(info, 4), (info + 4, 4), (info + 8, 4), (info + 8 + word, word), (context + frame.pc, word)]
     cells.append((context + frame.sp, word))
-    if not all(memory.has(*cell) for cell in cells):
+    values = (int.from_bytes(memory.peek(*cell).data, memory.endian) for cell in cells)
+    if (signal := next(values)) not in FAULT_SIGNALS or not all(memory.has(*cell) for cell in cells):
         return None
-    signal, errno, code, address, pc, sp = (int.from_bytes(memory.peek(*cell).data, memory.endian) for cell in cells)
+    errno, code, address, pc, sp = values
     # The kernel puts the frame just below the stack pointer that it saves.
-    if signal not in FAULT_SIGNALS or errno or not 0 < sp - info < _LARGEST_FRAME:
+    if errno or not 0 < sp - info < _LARGEST_FRAME:
         return None
     for cell in cells:
         memory.read(*cell)

@@ -75,7 +75,8 @@ class ProfileRecords:
     def addresses(self, records: Positions, positions: Positions) -> NDArray[np.uint64]:
         """The address of a position within each of these records."""
         owners = self.owners[records]
-        return self._addresses[owners] + (positions - self._starts[owners]).astype(np.uint64)
+        addresses: NDArray[np.uint64] = self._addresses[owners] + (positions - self._starts[owners]).astype(np.uint64)
+        return addresses
 
     def columns(self, records: Positions, positions: Positions) -> dict[str, Any]:
         """The columns that say whose each row is: the rows lie at these positions, within these records."""

@@ -55,7 +55,7 @@ def _jvmci_cells(vm: Vm) -> int:
 
 
 def _look_back(vm: Vm, address: int) -> tuple[int, int] | None:
-    """The MethodData around an address, and its method: a size that reaches the address, and a method that points back."""
+    """The MethodData around an address, and its method. Its size reaches the address, and its method points back."""
     memory, layouts, word = vm.memory, vm.layouts, vm.memory.word_size
     size_at, last = layouts.offset("MethodData", "_size"), address - address % word
     first = max(0, last - _LOOK_BACK)

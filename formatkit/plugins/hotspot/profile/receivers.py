@@ -31,7 +31,8 @@ def list_receivers(input: Input, columns: Sequence[Column]) -> Table:
     records, rows = profile_records(input), input.cached(_receiver_rows)
     used = np.nonzero(rows.classes)
     owners = rows.records[used[0]]
-    data = records.columns(owners, rows.positions[used]) | {
+    data = records.columns(owners, rows.positions[used])
+    data |= {
         "site": Labels((records.tags[owners] == Tag.ReceiverTypeData).view(np.uint8), ("call", "cast")),
         "klass": Labels(rows.classes[used], records.class_name),
         "count": rows.counts[used],

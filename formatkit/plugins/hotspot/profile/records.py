@@ -26,7 +26,8 @@ def list_records(input: Input, columns: Sequence[Column]) -> Table:
     else:
         traps, flags = np.divmod(flags, 16)
     first_cells = records.integers(records.cell(every, 0), "word")
-    data = records.columns(every, records.positions) | {
+    data = records.columns(every, records.positions)
+    data |= {
         "part": Labels(records.parts, PARTS),
         "offset": records.offsets - records.reader.data_at,
         "kind": Labels(records.tags, lambda tag: Tag(tag).name),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def list_relocations(input: Input, columns: Sequence[Column], options: Options) 
     for number, error in first_faults(records).items():
         damage.add(error, f"the relocations of {owners[number].title(vm)}", error.address)
     names = cache(lambda: MethodNames(vm, [owner.method for owner in owners]).columns(records.stream_numbers))
-    data = _stored_columns(records) | {key: lambda key=key: names()[key] for key in METHOD_KEYS}
+    data = _stored_columns(records) | {key: partial(_column, names, key) for key in METHOD_KEYS}
     data["compile_id"] = lambda: np.array([owner.compile_id for owner in owners], np.int64)[records.stream_numbers]
     data["refers_to"] = lambda: referents(input, records)
     if options["disassemble"]:
@@ -46,6 +46,10 @@ def list_relocations(input: Input, columns: Sequence[Column], options: Options) 
             f"this build's relocations do not fit OpenJDK's layout ({known}), so they are read with {encoding}"
         )
     return Table(columns, data, findings + damage.findings, notes)
+
+
+def _column(columns: Callable[[], dict[str, Labels]], key: str) -> Labels:
+    return columns()[key]
 
 
 def _list_raw(input: Input, columns: Sequence[Column], options: Options) -> Table:

@@ -50,7 +50,9 @@ class Records:
     @property
     def at(self) -> NDArray[np.uint64]:
         within = self.positions - self.bounds[self.stream_numbers]
-        return self.by_stream([stream.addresses.start for stream in self.streams]) + (2 * within).astype(np.uint64)
+        at = self.by_stream([stream.addresses.start for stream in self.streams])
+        at += (2 * within).astype(np.uint64)
+        return at
 
     @property
     def formats(self) -> Integers:
@@ -82,7 +84,8 @@ class Records:
 
     @property
     def origins(self) -> Integers:
-        return self._payloads[0]
+        origins: Integers = self._payloads[0]
+        return origins
 
     @property
     def indexes(self) -> Numbers:
@@ -123,7 +126,7 @@ class Records:
         return data, counts
 
     def _find_prefixes(self) -> tuple[Integers, Integers, Integers, NDArray[np.bool_]]:
-        """The positions of whole prefixes, of the records that own them and of cut prefixes; and which words are records."""
+        """The positions of whole prefixes, of their records and of cut prefixes; and which words are records."""
         words = self._words
         is_record = words >> self._type_shift != PREFIX
         candidates = np.flatnonzero(~is_record)

@@ -48,7 +48,7 @@ def list_raw(input: Input, columns: Sequence[Column]) -> Table:
     count, rest = divmod(cells.stop - cells.start, word)
     states, pointers = _split(input.memory.array(cells.start, count, "word"))
     data = dict.fromkeys((column.name for column in columns), Labels(np.zeros(count, np.uint8), [None])) | states
-    data["at"] = np.uint64(cells.start) + np.arange(0, count * word, word, np.uint64)
+    data["at"] = np.uint64(cells.start) + np.arange(0, count * word, word, dtype=np.uint64)
     data["klass"] = Labels(pointers, lambda pointer: f"{pointer:#x}" if pointer else None)
     problem = f"the last cell has only {plural(rest, 'byte')} of {word}; is --word-size right?"
     return Table(columns, data, [Finding("error", problem, cells[-1], cells[-1], rest)] if rest else [])
@@ -64,9 +64,11 @@ def _split(cells: NDArray[Any]) -> tuple[dict[str, Any], NDArray[Any]]:
 
 def _level_notes(vm: Vm) -> list[str]:
     level = vm.flags.number("TypeProfileLevel")
+    if not level:
+        return ["TypeProfileLevel is 0, so the VM kept no type entries; -XX:TypeProfileLevel=222 profiles all methods"]
     digits = list(zip(_LEVEL_DIGITS, f"{level:03}", strict=False))
     scopes = {"0": "are not profiled", "1": "are profiled only in method-handle code"}
     named = {scope: [kind for kind, given in digits if given == digit] for digit, scope in scopes.items()}
-    if not (limits := [f"{' and '.join(kinds)} {scope}" for scope, kinds in named.items() if kinds]):
+    if not (limits := [f"{', '.join(kinds)} {scope}" for scope, kinds in named.items() if kinds]):
         return []
-    return [f"TypeProfileLevel is {level}, so {', and '.join(limits)}; -XX:TypeProfileLevel=222 profiles all methods"]
+    return [f"TypeProfileLevel is {level}, so {' and '.join(limits)}; -XX:TypeProfileLevel=222 profiles all methods"]

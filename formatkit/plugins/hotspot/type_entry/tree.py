@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from formatkit import Input, LazyNodes, Link, Node, parse
+from formatkit import Input, LazyNodes, Link, Node, parse, value_text
 from formatkit.jvm.hotspot.profiles import FORMAT as PROFILE
 from formatkit.jvm.hotspot.profiles import profile_at, profile_title
 from formatkit.jvm.hotspot.vm import Vm, require_vm
@@ -52,7 +52,7 @@ def _words(entry: Node, vm: Vm | None) -> Iterator[str]:
     """As HotSpot prints an entry."""
     state, pointer = str(entry["state"].text), entry["klass"]
     if state == "klass":
-        yield (vm and name_target(vm, pointer, "Klass").text) or f"{pointer.value:#x}"
+        yield (vm and name_target(vm, pointer, "Klass").text) or value_text(pointer)
     else:
         pointer.link, pointer.text = None, "leftover bits" if pointer.value else None
         yield state

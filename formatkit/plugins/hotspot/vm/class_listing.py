@@ -30,7 +30,7 @@ def list_classes(input: Input, columns: Sequence[Column]) -> Table:
             except Unreadable as error:
                 damage.add(error, f"the name of method {method:#x} of {class_title(vm, holder)}", holder)
                 reported.add(holder)
-    data = {
+    data: dict[str, Sequence[object]] = {
         "at": [klass.address for klass in classes],
         "name": names,
         "kind": ["array" if klass.is_array else "instance" for klass in classes],

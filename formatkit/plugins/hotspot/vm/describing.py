@@ -46,10 +46,10 @@ def describe(input: Input) -> Description | None:
 
 def _crash(input: Input, vm: Vm | None, process: Process, description: Description) -> Crash | None:
     if input.settings.hs_err:
-        crash, pid = read_report(input.settings.hs_err)
+        reported, pid = read_report(input.settings.hs_err)
         if process.pid not in (None, pid):
-            description.warnings.append(f"{crash.origin} is of process {pid}, and this dump of process {process.pid}")
-        return crash
+            description.warnings.append(f"{reported.origin} is of process {pid}, and this dump of {process.pid}")
+        return reported
     if crash := (vm and recorded_crash(vm, process, input.source.arch)) or noted_crash(vm, process):
         return crash
     if signal := ending(process):

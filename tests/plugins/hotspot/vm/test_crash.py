@@ -1,0 +1,117 @@
+import pytest
+
+from formatkit import Thread, UsageError
+from formatkit.sources.linux import MACHINES as KERNELS
+from tests.support.hotspot_app import CONSTANTS, App
+from tests.support.hotspot_vm import MACHINES
+
+SIGILL, SIGABRT, SIGSEGV = 4, 6, 11
+# From Linux's rt_sigframe: where its siginfo and its ucontext are, where that has the general registers,
+# and which of those are the pc and the sp.
+FRAMES = {
+    "x86_64": (8 + 304, 8, 40, 16, 15),
+    "x86": (16, 16 + 128, 20, 14, 7),
+    "aarch64": (0, 128, 176 + 8, 32, 31),
+    "arm32": (0, 128, 20 + 12, 15, 13),
+    "ppc64": (1696 + 56, 0, 168 + 64, 32, 1),
+    "ppc64le": (2 * 1696 + 64, 0, 168 + 64, 32, 1),
+    "riscv64": (0, 128, 176, 0, 2),
+    "s390x": (168, 168 + 128, 40, 1, 17),
+}
+HS_ERR = """\
+#
+# A fatal error has been detected by the Java Runtime Environment:
+#
+#  SIGBUS (0x7) at pc={pc:#018x}, pid={pid}, tid=4243
+#
+siginfo: si_signo: 7 (SIGBUS), si_code: 2 (BUS_ADRERR), si_addr: 0x0000000000001000
+"""
+
+
+def push_frame(app, offset, pc, signal=SIGSEGV, code=1, address=0x1234):
+    """Returns the addresses of the frame's siginfo and ucontext."""
+    frame = app.stack.base + offset
+    info, context, registers, pc_index, sp_index = FRAMES[app.arch]
+    app.store(frame + info, f"iii{app.word - 4}xP", signal, 0, code, address)
+    app.store(frame + context + registers + pc_index * app.word, "P", pc)
+    app.store(frame + context + registers + sp_index * app.word, "P", frame + 0x1000)
+    return frame + info, frame + context
+
+
+def report(app, pc, frame):
+    """As VMError keeps them: in statics or, in JDK 8, in an object on the stack."""
+    fields = app.stack.base + 0x100 if app.jdk == 8 else app.reporter
+    app.store(app.reporter, "P", fields)
+    app.store(fields, "3P", pc, *frame)
+
+
+def end_with(app, signal):
+    kernel = KERNELS[MACHINES[app.arch][2], app.word]
+    registers = [0] * 48
+    registers[kernel.pc], registers[kernel.sp] = app.library.base + 8, app.stack.base + 0x80
+    app.process.threads = [Thread(4243, signal, registers[kernel.pc], registers[kernel.sp], tuple(registers))]
+
+
+def test_the_first_signal_is_found_among_stale_and_later_frames(any_app, opened, tmp_path):
+    pc = any_app.contents["run"] + CONSTANTS + 8
+    push_frame(any_app, 0x400, pc + 4, address=0x10)
+    report(any_app, pc, push_frame(any_app, 0x1400, pc))
+    push_frame(any_app, 0x2400, pc + 8, address=0x20)
+    end_with(any_app, SIGABRT)
+    input = opened(any_app)
+    crash = input.info().crash
+    assert (crash.signal, crash.pc, crash.fault_address) == ("SIGSEGV", pc, 0x1234)
+    assert "App.run(LShape;)V (tier 4, C2), instructions+0x8" in crash.where
+    input.snapshot(tmp_path / "snapshot")
+    assert input.source.warnings == []
+
+
+@pytest.mark.parametrize("signal", [0, SIGABRT])
+def test_a_stale_frame_is_no_crash(opened, signal):
+    app = App()
+    push_frame(app, 0x400, app.contents["run"])
+    end_with(app, signal)
+    info = opened(app).info()
+    assert info.crash is None
+    assert info.details.get("ended_by") == ("SIGABRT, with no fault on record" if signal else None)
+
+
+def test_a_fault_that_the_vm_never_saw_comes_from_the_notes(opened):
+    app = App()
+    end_with(app, SIGSEGV)
+    crash = opened(app).info().crash
+    assert (crash.signal, crash.pc) == ("SIGSEGV", app.library.base + 8)
+    assert crash.where.endswith("libjvm.so+0x8")
+
+
+def test_a_signal_sent_by_a_process_has_no_fault_address(opened):
+    app = App()
+    report(app, 0x40, push_frame(app, 0x400, 0x40, code=0))
+    assert opened(app).info().crash.fault_address is None
+
+
+def test_s390x_gives_an_illegal_instruction_and_not_the_next(opened):
+    app = App("s390x")
+    report(app, 0x40, push_frame(app, 0x400, 0x42, SIGILL, address=0x40))
+    assert opened(app).info().crash.pc == 0x40
+
+
+@pytest.mark.parametrize("pid", [4242, 7])
+def test_an_hs_err_file_gives_the_crash(opened, tmp_path, pid):
+    app, path = App(), tmp_path / "hs_err.log"
+    path.write_text(HS_ERR.format(pc=app.contents["draw"], pid=pid), newline="\r\n")
+    info = opened(app, hs_err=path).info()
+    assert (info.crash.signal, info.crash.pc, info.crash.fault_address) == ("SIGBUS", app.contents["draw"], 0x1000)
+    assert "App.draw" in info.crash.where
+    assert info.warnings == ["hs_err.log is of process 7, and this dump of 4242"] * (pid == 7)
+
+
+def test_an_hs_err_file_of_an_internal_error(opened, tmp_path):
+    (path := tmp_path / "hs_err.log").write_text("#  Internal Error (debug.cpp:339), pid=4242, tid=1\n")
+    assert opened(App(), hs_err=path).info().crash.where == "Internal Error (debug.cpp:339)"
+
+
+def test_another_file_is_refused_as_hs_err(opened, tmp_path):
+    (path := tmp_path / "gc.log").write_text("[0.003s][info][gc] Using G1\n")
+    with pytest.raises(UsageError, match="is no hs_err file"):
+        opened(App(), hs_err=path).info()
