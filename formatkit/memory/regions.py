@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from formatkit.memory.backing import Backing
@@ -95,9 +95,12 @@ class RegionMap:
         index = bisect_right(self._starts, address) - 1
         return self._regions[index] if index >= 0 else None
 
-    def within(self, start: int, end: int) -> Iterator[Region]:
+    def within(self, start: int, end: int) -> list[Region]:
         """The regions that touch [start, end), clipped to it."""
-        return (region.clipped(start, end) for region in self._regions[self._touching(start, end)])
+        if regions := self._regions[self._touching(start, end)]:
+            regions[0] = regions[0].clipped(start, end)
+            regions[-1] = regions[-1].clipped(start, end)
+        return regions
 
     def _touching(self, start: int, end: int) -> slice:
         first = bisect_right(self._starts, start)

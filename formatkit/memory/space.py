@@ -108,7 +108,7 @@ class Memory:
 
     def regions(self, start: int = 0, end: int = ADDRESS_LIMIT) -> list[Region]:
         """The present and missing regions in [start, end), clipped to it, in order."""
-        return list(self._store.regions.within(start, end))
+        return self._store.regions.within(start, end)
 
     def region_at(self, address: int) -> Region | None:
         """The region that holds an address; None if it is unmapped."""

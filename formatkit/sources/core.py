@@ -12,7 +12,7 @@ from formatkit.memory.regions import ADDRESS_LIMIT, Region, RegionMap
 from formatkit.memory.space import Memory
 from formatkit.model.source import Lack, Opening, Process, Source
 from formatkit.model.text import byte_count
-from formatkit.sources import core_notes, elf, snapshot_note
+from formatkit.sources import core_notes, elf, link_map, snapshot_note
 from formatkit.sources.filling import CUT_OFF, LEFT_OUT, fill_holes
 from formatkit.sources.linux import arch_name
 from formatkit.sources.raw import raw_file
@@ -58,6 +58,7 @@ def _open(file: FileBacking, header: elf.Header, opening: Opening) -> Source:
     if original:
         original.restore(source)
     else:
+        process.files = process.files or link_map.linked_files(memory, process)
         fill_holes(source, header.machine, opening)
     return source
 

@@ -103,7 +103,7 @@ def _filled(source: Source, wanted: _Wanted, candidate: Candidate, match: Match)
     file.searched = wanted.matters
     regions = []
     for hole in wanted.holes:
-        if any(hole.start < span.stop and span.start < hole.end for span in match.writable):
+        if any(hole.start < span.stop and span.start < hole.end for span in match.unlike):
             regions.append(hole._replace(why_missing=f"{hole.why_missing}, and the process may have written there"))
         elif (size := min(hole.size, candidate.size - hole.offset)) > 0:
             regions.append(hole._replace(end=hole.start + size, backing=file, why_missing=""))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import product
 from typing import NamedTuple
 
 from formatkit.errors import BadDataError
@@ -26,10 +25,10 @@ class Mismatch(BadDataError):
 
 
 class Match(NamedTuple):
-    """`doubt` says why the file can't be shown to be the right one. The process could change `writable`."""
+    """`doubt` says why the file can't be shown to be the right one. It can't stand in for `unlike`."""
 
     doubt: str | None = None
-    writable: tuple[range, ...] = ()
+    unlike: tuple[range, ...] = ()
 
 
 class Matcher:
@@ -53,7 +52,15 @@ class Matcher:
         doubt = _compare_builds(self._first_page(mappings), head, elf.build_id(header, file.read))
         if elf.extent(segments) > file.size:
             raise Mismatch("it is cut short")
-        return Match(doubt, tuple(_writable(segments, mappings)))
+        loads = [segment for segment in segments if segment.type == elf.PT_LOAD]
+        if not loads:
+            raise Mismatch("it has nothing to load")
+        lowest = next((mapping for mapping in mappings if not mapping.offset), mappings[0])
+        bias = lowest.start - lowest.offset - (loads[0].address - loads[0].offset)
+        dynamic = next((segment for segment in segments if segment.type == elf.PT_DYNAMIC), None)
+        if doubt and dynamic and not self._same_dynamic_section(file, dynamic, bias):
+            raise Mismatch("it is another build: its dynamic section differs")
+        return Match(doubt, tuple(_unlike_the_file(loads, bias, mappings)))
 
     def class_archive(self, file: FileBacking) -> Match:
         """The archive's own first page is never mapped, but the VM keeps a copy of its header."""
@@ -69,6 +76,21 @@ class Matcher:
             raise Mismatch("its checksum differs from that of the archive which the VM loaded")
         return Match("the dump has no copy of its header to compare")
 
+    def _same_dynamic_section(self, file: FileBacking, dynamic: elf.Segment, bias: int) -> bool:
+        """It is among a library's written data, so nearly every dump has it. The linker may add `bias` to values."""
+        stored = file.read(dynamic.offset, min(dynamic.file_size, PAGE_SIZE))
+        dumped, absent = self._memory.peek(bias + dynamic.address, len(stored))
+        if absent:
+            return True
+        word = self._memory.word_size
+        before, after = (
+            [int.from_bytes(data[low : low + word], self._memory.endian) for low in range(0, len(data), word)]
+            for data in (stored, dumped)
+        )
+        values = zip(before[::2], before[1::2], after[1::2], strict=False)
+        same_values = all(tag == elf.DT_DEBUG or new in (old, old + bias) for tag, old, new in values)
+        return same_values and before[::2] == after[::2]
+
     def _first_page(self, mappings: list[MappedFile]) -> bytes:
         for mapping in mappings:
             if not mapping.offset and (size := self._memory.present(mapping.start, PAGE_SIZE)):
@@ -76,13 +98,15 @@ class Matcher:
         return b""
 
 
-def _writable(segments: list[elf.Segment], mappings: list[MappedFile]) -> Iterator[range]:
-    """Where a library's data is, by its own headers: the dump shows relocated data as read-only."""
-    loads = [segment for segment in segments if segment.type == elf.PT_LOAD]
-    starts = [mapping.start for mapping in mappings if not mapping.offset] or [mappings[0].start - mappings[0].offset]
-    for start, segment in product(starts, loads):
-        if "w" in segment.permissions:
-            address = start + segment.address - (loads[0].address - loads[0].offset)
+def _unlike_the_file(loads: list[elf.Segment], bias: int, mappings: list[MappedFile]) -> Iterator[range]:
+    """A library's data, by its own headers, since a dump shows relocated data as read-only.
+
+    Also any segment that is not where the mappings put it, as when those were inferred from the link map.
+    """
+    for segment in loads:
+        address = bias + segment.address
+        misplaced = any(m.start <= address < m.end and m.offset + address - m.start != segment.offset for m in mappings)
+        if misplaced or "w" in segment.permissions:
             yield range(address, address + segment.memory_size)
 
 

@@ -8,7 +8,7 @@ import pytest
 import formatkit
 from formatkit import FaultError, MappedFile, Process
 from formatkit.testing import run
-from tests.support.dumps import LIBRARY_AT, LIBRARY_PATH, PAGE, held, left_out, library, put, save_core
+from tests.support.dumps import LIBRARY_AT, LIBRARY_PATH, PAGE, dynamic, held, left_out, library, put, save_core
 from tests.support.dumps import save_core_without_text as save_filtered
 
 TEXT_AT = LIBRARY_AT + PAGE
@@ -79,6 +79,17 @@ def test_with_no_build_id_the_first_page_decides_and_a_warning_says_so(tmp_path)
     assert (text, lacks, "only its first page was compared" in warnings) == ("call site", "", True)
     put(tmp_path / "libjvm.so", library())
     assert "its first page differs" in outcome(core, tmp_path)[1]
+
+
+def test_with_no_first_page_the_dynamic_section_tells_another_build(tmp_path):
+    files = [MappedFile(LIBRARY_AT, LIBRARY_AT + 3 * PAGE, 0, LIBRARY_PATH)]
+    regions = [left_out(LIBRARY_AT, 2 * PAGE), held(TEXT_AT + PAGE, bytes(16) + dynamic(LIBRARY_AT))]
+    core = save_core(tmp_path / "core", regions, Process(files=files))
+    put(tmp_path / "libjvm.so", library(strings_size=10))
+    assert "its dynamic section differs" in outcome(core, tmp_path)[1]
+    put(tmp_path / "libjvm.so", library())
+    text, _, warnings = outcome(core, tmp_path)
+    assert (text, "the dump lacks its first page" in warnings) == ("call site", True)
 
 
 def test_a_cut_library_regains_its_text_but_not_the_data_that_the_process_wrote(tmp_path):

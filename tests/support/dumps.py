@@ -52,15 +52,23 @@ def save_core(path, regions=None, process=None, arch="x86_64", endian="little", 
     return path
 
 
-def library(build_id=b"\xaa" * 20, text=b"call site", machine=62):
+def dynamic(loaded_at, strings_size=9):
+    """A dynamic section with DT_STRTAB and DT_STRSZ."""
+    return struct.pack("<6Q", 5, loaded_at + PAGE, 10, strings_size, 0, 0)
+
+
+def library(build_id=b"\xaa" * 20, text=b"call site", machine=62, strings_size=9):
     """A shared library of three pages: its headers, its read-only `text`, and its data."""
     note = struct.pack("<III4s", 4, len(build_id), 3, b"GNU") + build_id if build_id else b""
     header = b"\x7fELF\2\1\1".ljust(16, b"\0") + struct.pack(
-        "<HHI3QI6H", 3, machine, 1, 0, 64, 0, 0, 64, 56, 3, 0, 0, 0
+        "<HHI3QI6H", 3, machine, 1, 0, 64, 0, 0, 64, 56, 4, 0, 0, 0
     )
-    segments = ((1, 5, 0, 2 * PAGE), (1, 6, 2 * PAGE, PAGE), (4, 4, 232, len(note)))
+    segments = ((1, 5, 0, 2 * PAGE), (1, 6, 2 * PAGE, PAGE), (4, 4, 288, len(note)), (2, 6, 2 * PAGE + 16, 48))
     table = b"".join(struct.pack("<II6Q", kind, flags, at, at, at, size, size, 4) for kind, flags, at, size in segments)
-    return b"".join(part.ljust(PAGE, b"\0") for part in (header + table + note, text, b"initial data"))
+    return b"".join(
+        part.ljust(PAGE, b"\0")
+        for part in (header + table + note, text, b"initial data\0\0\0\0" + dynamic(0, strings_size))
+    )
 
 
 def save_core_without_text(path, image=None, name=LIBRARY_PATH, more=()):
@@ -68,7 +76,7 @@ def save_core_without_text(path, image=None, name=LIBRARY_PATH, more=()):
     regions = [
         held(LIBRARY_AT, (image or library())[:PAGE], "r-x"),
         left_out(LIBRARY_AT + PAGE, permissions="r-x"),
-        held(LIBRARY_AT + 2 * PAGE, b"written data".ljust(PAGE, b"\0")),
+        held(LIBRARY_AT + 2 * PAGE, (b"written data\0\0\0\0" + dynamic(LIBRARY_AT)).ljust(PAGE, b"\0")),
     ]
     files = [
         MappedFile(LIBRARY_AT + low, LIBRARY_AT + high, low, str(name)) for low, high in ((0, 8192), (8192, 12288))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
+from time import monotonic, sleep
 
 from formatkit.cli import arguments
 from formatkit.cli.console import Console
@@ -78,9 +78,9 @@ def _start(input: Input, ranges: list[tuple[int, int | None]], console: Console)
 def _changes(
     input: Input, interval: float, duration: float | None, console: Console
 ) -> Iterator[tuple[Access, str | None]]:
-    started = time.monotonic()
-    while duration is None or time.monotonic() - started < duration:
-        time.sleep(interval)
+    started = monotonic()
+    while duration is None or monotonic() - started < duration:
+        sleep(interval)
         for index, change in enumerate(input.memory.poll()):
             yield change, _meaning(input, change.address) if index < _DECODED_A_POLL else None
         if not input.memory.regions():
@@ -95,7 +95,10 @@ def _meaning(input: Input, address: int) -> str | None:
         while len(trail) > 2 and trail[-1].mask and trail[-2].kind != "array":
             trail.pop()
         if len(trail) > 1:
-            return trail[-1].text or f"{trail[-1].name} {value_text(trail[-1])}"
+            *_, parent, field = trail
+            # A field that is all of its parent, or nearly so, may leave the telling to that.
+            told = parent.text if (parent.size or 0) <= 2 * (field.size or 0) else None
+            return field.text or told or f"{field.name} {value_text(field)}"
     return None
 
 

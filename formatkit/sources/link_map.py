@@ -1,0 +1,66 @@
+"""The libraries of a process as the dynamic linker lists them, for a core that does not list its files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count, islice, zip_longest
+
+from formatkit.errors import BadDataError, FaultError
+from formatkit.memory.space import Memory
+from formatkit.model.source import MappedFile, Process
+from formatkit.sources import elf
+
+_AT_PHDR, _AT_PHNUM, _AT_BASE = 3, 5, 7
+_LONGEST_LIST = 4096
+_LARGEST_LINKER = 4 << 20
+
+
+def linked_files(memory: Memory, process: Process) -> list[MappedFile]:
+    """Each library from its start to its dynamic section, which takes in all of it that is read-only."""
+    word, files = memory.word_size, []
+    with suppress(BadDataError, FaultError):
+        debug = _debug_by_program(memory, process) or _debug_by_linker(memory, process)
+        link, seen = memory.word(debug + word) if debug else 0, set()
+        while link and link not in seen and len(seen) < _LONGEST_LIST:
+            seen.add(link)
+            start, name, dynamic, link = (memory.word(link + index * word) for index in range(4))
+            with suppress(BadDataError, FaultError):
+                path = memory.c_string(name).decode(errors="surrogateescape")
+                if 0 < start < dynamic and path.startswith("/"):
+                    files.append(MappedFile(start, dynamic, 0, path))
+    files.sort(key=lambda file: file.start)
+    return [file for file, above in zip_longest(files, files[1:]) if above is None or file.end <= above.start]
+
+
+def dynamic_entries(memory: Memory, address: int) -> Iterator[tuple[int, int]]:
+    """The tags and values of a dynamic section."""
+    for entry in islice(count(address, 2 * memory.word_size), _LONGEST_LIST):
+        if not (tag := memory.word(entry)):
+            return
+        yield tag, memory.word(entry + memory.word_size)
+
+
+def _debug_by_program(memory: Memory, process: Process) -> int | None:
+    """The linker's r_debug, by the program's DT_DEBUG."""
+    headers, word = process.auxv.get(_AT_PHDR, 0), memory.word_size
+    if not memory.has(headers):
+        return None
+    shape = elf.Header(memory.endian, word, 0, 0, headers, 0, 56 if word == 8 else 32, 0)
+    segments = elf.read_segments(shape, memory.read, min(process.auxv.get(_AT_PHNUM, 0), _LONGEST_LIST))
+    addresses = {segment.type: segment.address for segment in segments}
+    if elf.PT_DYNAMIC not in addresses:
+        return None
+    bias = headers - addresses.get(elf.PT_PHDR, headers)
+    return dict(dynamic_entries(memory, bias + addresses[elf.PT_DYNAMIC])).get(elf.DT_DEBUG)
+
+
+def _debug_by_linker(memory: Memory, process: Process) -> int | None:
+    """qemu leaves the program's headers out. r_debug is in the linker's data, and ends in the linker's address."""
+    word = memory.word_size
+    if not (base := process.auxv.get(_AT_BASE)):
+        return None
+    hits = memory.find(base.to_bytes(word, memory.endian), base, base + _LARGEST_LINKER, word)
+    return next(
+        (hit - 4 * word for hit in hits if memory.has(hit - 4 * word, 4) and memory.u32(hit - 4 * word) in (1, 2)), None
+    )
