@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
 
 from formatkit.errors import UsageError
 
@@ -74,22 +75,36 @@ def read_with_imports(path: Path, import_dirs: Sequence[Path]) -> list[Document]
 
 
 def read_document(path: Path) -> Document:
-    reader = _Reader(path)
+    reader, contents = _Reader(path), _contents(path)
     try:
-        root = reader.yaml.compose(_contents(path))
+        root = reader.yaml.compose(contents)
         data = None if root is None else reader.plain(root, (), root.start_mark.line + 1)
     except MarkedYAMLError as error:
-        cause = ": ".join(filter(None, (error.context, error.problem)))
-        mark = error.problem_mark or error.context_mark
-        raise UsageError(f"{path}:{mark.line + 1}: not valid YAML: {cause}") from None
-    except YAMLError as error:
-        raise UsageError(f"{path}: not YAML text; save it as UTF-8 ({' '.join(str(error).split())})") from None
+        raise _syntax_error(path, contents, error) from None
+    except ReaderError as error:
+        if error.encoding == "unicode":
+            line = _line_of(chr(error.character), contents)
+            raise UsageError(f"{path}:{line}: YAML does not allow the character U+{error.character:04X}") from None
+        raise UsageError(f"{path} is not {error.encoding.upper()} text; save it as UTF-8") from None
     except RecursionError:
         raise UsageError(f"{path}: nested more than {_DEEPEST} levels deep") from None
     if not isinstance(data, dict) or not isinstance(data.get("meta"), dict) or not data["meta"].get("id"):
         line = reader.lines.get(("meta",), 1)
         raise UsageError(f"{path}:{line}: a spec needs a name, as in `meta: {{id: my_format}}`")
     return Document(path, data, reader.lines)
+
+
+def _syntax_error(path: Path, contents: bytes, error: MarkedYAMLError) -> UsageError:
+    line = (error.problem_mark or error.context_mark).line + 1
+    cause = ": ".join(filter(None, (error.context, error.problem)))
+    if 0 < (suspect := _line_of("\N{NO-BREAK SPACE}", contents)) <= line:
+        cause += f"; line {suspect} has a no-break space, which YAML does not take for a space"
+    return UsageError(f"{path}:{line}: not valid YAML: {cause}")
+
+
+def _line_of(character: str, contents: bytes) -> int:
+    """The first line that has a character; 0 if none does."""
+    return next((n for n, line in enumerate(contents.splitlines(), 1) if character.encode() in line), 0)
 
 
 def _contents(path: Path) -> bytes:

@@ -8,7 +8,7 @@ from functools import cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 
-from formatkit.errors import UsageError
+from formatkit.errors import PluginError, UsageError
 from formatkit.kaitai.schema import FieldSpec, Schema, python_name, spec_name
 from formatkit.model.format import Format
 from formatkit.model.node import Node
@@ -39,9 +39,11 @@ class SpecFormat(Format):
 
     @cached_property
     def options(self) -> tuple[Option, ...]:  # type: ignore[override]
-        return tuple(
-            Option(param.name, _kind(self.name, param), self._help(param), required=True) for param in self._params
-        )
+        try:
+            params = self._params
+        except PluginError:
+            return ()  # Listing the formats must go on, so only `decode` reports this.
+        return tuple(Option(param.name, _kind(self.name, param), self._help(param), required=True) for param in params)
 
     def probe(self, input: Input) -> bool:
         memory, magic = input.memory, self._magic
@@ -91,7 +93,10 @@ class SpecFormat(Format):
 
     @cached_property
     def _schema(self) -> Schema:
-        return Schema(self._load())
+        try:
+            return Schema(self._load())
+        except Exception as error:
+            raise PluginError(self.name, f"could not load its parser: {type(error).__name__}: {error}") from error
 
 
 def _kind(format: str, param: FieldSpec) -> _Kind:

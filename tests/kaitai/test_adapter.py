@@ -149,7 +149,7 @@ def test_bit_fields_have_exact_masks(parse):
 @given(st.binary(min_size=5, max_size=5))
 def test_the_masked_bits_are_the_value(parse, data):
     root = parse("bits", data.hex())
-    for name, order in dict(a="big", b="big", c="big", d="little", e="little").items():
+    for name, order in {"a": "big", "b": "big", "c": "big", "d": "little", "e": "little"}.items():
         node = root[name]
         mask = int.from_bytes(node.mask, order)
         assert (int.from_bytes(data[node.at : node.at + node.size], order) & mask) // (mask & -mask) == node.value

@@ -14,6 +14,8 @@ FAULTY = {
     "misspelt": ("seq:\n  - id: a\n    sise: 1\n", "misspelt.ksy:4: a field has no key sise; did you mean size?"),
     "twice": ("seq:\n  - id: a\n    size: 1\n    size: 2\n", "twice.ksy:5: the key size is given twice"),
     "tabs": ("seq:\n\t- id: a\n", "tabs.ksy:3: not valid YAML"),
+    "pasted": ("seq:\n  - id:\xa0a\n    size: 1\n", "line 3 has a no-break space"),
+    "coloured": ("doc: a\n\x1b[0m", "coloured.ksy:3: YAML does not allow the character U+001B"),
     "nameless": ("meta: {endian: be}\n", "nameless.ksy:1: a spec needs a name"),
     "not_a_list": ("seq: 3\n", "not_a_list.ksy:2: expected array, found 3"),
     "circular": ("instances:\n  a: {value: a}\n", "circular.ksy:3: the type of a can't be worked out"),
