@@ -83,6 +83,7 @@ def settle(window: Window) -> None:
             QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
         if window.workspace:
             window.workspace.session.watches.flush()
+        window.status.show_progress()
         QApplication.processEvents()
 
 

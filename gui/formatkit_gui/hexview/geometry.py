@@ -22,12 +22,12 @@ class Geometry:
     width: int
 
     @classmethod
-    def fitting(cls, font: QFont, room: int, last_address: int, group: int) -> Geometry:
+    def fitting(cls, font: QFont, room: int, digits: int, group: int) -> Geometry:
         """The widest rows that there is room for."""
         metrics = QFontMetricsF(font)
         # Measured over a run, since a character's advance is no whole number of pixels.
         char, line = metrics.horizontalAdvance("0" * 64) / 64, round(metrics.height()) + 4
-        digits = max(6, len(f"{last_address:x}"))
+        digits = max(6, digits)
         choices = [cls(char, line, metrics.ascent() + 2, digits, group, width) for width in (32, 16, 8)]
         return next((choice for choice in choices if choice.right <= room), choices[-1])
 
@@ -46,6 +46,10 @@ class Geometry:
     @property
     def right(self) -> float:
         return self.text_left + (self.width + 0.5) * self.char
+
+    def address_text(self, address: int) -> str:
+        text = f"{address:0{self.digits}x}"
+        return text if len(text) == self.digits else f"{text[:2]}…{text[3 - self.digits :]}"
 
     def offset(self, column: int) -> int:
         """How many characters stand before a byte's digits."""

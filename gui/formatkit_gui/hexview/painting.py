@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from formatkit import byte_count
 from formatkit_gui.hexview.geometry import Geometry
@@ -16,7 +16,7 @@ from formatkit_gui.state.spaces import Row
 from formatkit_gui.state.walks import FieldMap
 from formatkit_gui.widgets.theme import colours, faded
 
-# A container's bytes are only washed, so that its fields still show.
+# A container's bytes are only framed, so that its fields still show.
 _LONGEST_SOLID_SELECTION = 32
 _DIGITS = [f"{byte:02x}" for byte in range(256)]
 
@@ -47,7 +47,7 @@ class Painting:
         for start, size, severity in damage:
             self._fill(start, size, QColor(self._look.error_wash if severity == "error" else self._look.warning_wash))
         self._fill(hovered.start, hovered.stop - hovered.start, faded(self._look.text, 0.08))
-        self._fill(self._selection.start, self._selection.size, faded(self._look.accent, 1 if self._solid else 0.2))
+        self._selected()
         self._bytes()
         for start, size, severity in damage:
             self._outline(start, size, QPen(QColor(self._look.of_severity(severity)), 1.5))
@@ -71,6 +71,15 @@ class Painting:
                     self._painter.fillRect(self._geometry.hex_rect(line, low, high), tints[field.tint % len(tints)])
                 low = high
 
+    def _selected(self) -> None:
+        start, size, accent = self._selection.start, self._selection.size, self._look.accent
+        self._fill(start, size, faded(accent, 1 if self._solid else 0.09))
+        if not self._solid:
+            shape = QPainterPath()
+            for rect in self._rects(start, size):
+                shape.addRect(rect.adjusted(0, -1, 0, 1))
+            self._painter.strokePath(shape.simplified(), QPen(QColor(accent), 2))
+
     def _bytes(self) -> None:
         geometry, painter = self._geometry, self._painter
         edits = self._space.memory.edits(self._start, self._end)
@@ -82,7 +91,7 @@ class Painting:
                 continue
             has_cursor = 0 <= self._selection.cursor - row.address < geometry.width
             painter.setPen(QColor(self._look.text if has_cursor else self._look.muted))
-            painter.drawText(QPointF(geometry.address_left, baseline), f"{row.address:0{geometry.digits}x}")
+            painter.drawText(QPointF(geometry.address_left, baseline), geometry.address_text(row.address))
             self._row(line, row.address, edits)
 
     def _row(self, line: int, address: int, edits: list[tuple[int, bytes]]) -> None:
@@ -123,9 +132,8 @@ class Painting:
                     self._painter.drawLine(QLineF(rect.left(), level, rect.right(), level))
 
     def _cursor(self, focused: bool) -> None:
-        if focused or not self._solid:
-            pen = QPen(QColor(self._look.text if focused else self._look.accent), 1.2)
-            self._outline(self._selection.cursor, 1, pen)
+        if focused:
+            self._outline(self._selection.cursor, 1, QPen(QColor(self._look.text), 1.2))
 
     def _fill(self, start: int, size: int, colour: QColor) -> None:
         for line, columns in self._spans(start, size):

@@ -7,6 +7,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractSlider, QScrollBar
 
 from formatkit_gui.state.session import Session
+from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.theme import colours
 
 _MOST_STEPS = 1 << 30
@@ -51,6 +52,7 @@ class SpaceScrollBar(QScrollBar):
         ]
         return [(space.map.fraction(address), colour) for address, colour in places]
 
+    @guarded
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         with QPainter(self) as painter:

@@ -28,6 +28,7 @@ from formatkit_gui.hexview.scrollbar import SpaceScrollBar
 from formatkit_gui.state.session import Session
 from formatkit_gui.state.spaces import Row
 from formatkit_gui.state.walks import FieldMap
+from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.parts import tip
 from formatkit_gui.widgets.rows import ENTER_KEYS
 from formatkit_gui.widgets.theme import code_font, colours
@@ -114,6 +115,7 @@ class HexView(QWidget):
     def minimumSizeHint(self) -> QSize:
         return QSize(self.width_for(8), 4 * self.cells.line)
 
+    @guarded
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(colours().base))
@@ -142,6 +144,7 @@ class HexView(QWidget):
         if address is not None and not keeps_selection:
             self._move(address, extend=bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
 
+    @guarded
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         address = self._address_at(event.position())
         if event.buttons() & Qt.MouseButton.LeftButton:
@@ -163,8 +166,7 @@ class HexView(QWidget):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent):
-            address = self._address_at(QPointF(event.pos()))
-            QToolTip.showText(event.globalPos(), "" if address is None else tip(*self.describe(address)), self)
+            self._show_tip(event)
             return True
         return super().event(event)
 
@@ -189,8 +191,13 @@ class HexView(QWidget):
     def _lines(self) -> int:
         return self.cells.lines_in(self.height())
 
+    @guarded
+    def _show_tip(self, event: QHelpEvent) -> None:
+        address = self._address_at(QPointF(event.pos()))
+        QToolTip.showText(event.globalPos(), "" if address is None else tip(*self.describe(address)), self)
+
     def _fit(self) -> Geometry:
-        return Geometry.fitting(self._font, self.width(), self._selection.space.map.last, self._group)
+        return Geometry.fitting(self._font, self.width(), self._selection.space.map.digits, self._group)
 
     def _refit(self) -> None:
         self.cells = self._fit()

@@ -71,7 +71,7 @@ class DecodeAsForm(Form):
             self._summary.setText("Compiling…")
             session.jobs.run(
                 "format",
-                lambda: session.navigator.resolve(session.input, name)[0],
+                lambda: session.navigator.journeys.resolve(session.input, name)[0],
                 self._show_options,
                 failed=self._refuse,
             )
@@ -95,7 +95,8 @@ class DecodeAsForm(Form):
             self.fields.addRow(label(printable(option.name)), column(editor, help, spacing=2))
             self.setTabOrder(previous, editor)
             previous = editor
-        self.adjustSize()
+        self.fields.activate()
+        self.resize(self.width(), self.heightForWidth(self.width()))
 
 
 def _editor(option: Option) -> QLineEdit | QComboBox:

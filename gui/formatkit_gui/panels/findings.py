@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from PySide6.QtWidgets import QPlainTextEdit
+
 from formatkit import Finding
 from formatkit_gui.state.session import Session
 from formatkit_gui.widgets.icons import severity_icon
-from formatkit_gui.widgets.parts import Panel, frame, label, row, sentence
+from formatkit_gui.widgets.parts import Panel, sentence, split
 from formatkit_gui.widgets.rows import Heading, ListView
 
 
@@ -28,17 +30,17 @@ class FindingsPanel(Panel):
         self._session = session
         self.list = ListView(
             [
-                Heading[Finding]("Severity", lambda f: f.severity, 10, icon=lambda f: severity_icon(f.severity)),
+                Heading[Finding]("Severity", lambda f: f.severity, 9, icon=lambda f: severity_icon(f.severity)),
                 Heading[Finding]("Format", lambda f: f.format, 16),
                 Heading[Finding]("Where", where, 16, code=True),
                 Heading[Finding]("What is wrong", lambda f: f.message),
             ],
             verdict(session),
         )
-        self.detail = label(wrap=True)
-        self._footer = frame(row(self.detail, margins=(10, 6)), "footer")
-        self._footer.hide()
-        self.fill(self.list, self._footer, focus=self.list)
+        self.detail = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.detail.document().setDocumentMargin(9)
+        self.detail.hide()
+        self.fill(split(self.list, self.detail, 60), focus=self.list)
         self.list.chosen.connect(self._open)
         session.findings.changed.connect(self._show)
 
@@ -56,8 +58,8 @@ class FindingsPanel(Panel):
         self._session.navigator.show_finding(finding)
 
     def _explain(self, finding: Finding | None) -> None:
-        self._footer.setVisible(finding is not None)
+        self.detail.setVisible(finding is not None)
         if finding:
             facts = {"Expected": finding.expected, "Found": finding.found}
-            lines = [finding.message, *(f"{name}: {fact}" for name, fact in facts.items() if fact)]
-            self.detail.setText("\n".join(sentence(line[:500]) for line in lines))
+            lines = [finding.message, "", *(f"{name}: {fact}" for name, fact in facts.items() if fact)]
+            self.detail.setPlainText("\n".join(map(sentence, lines)))

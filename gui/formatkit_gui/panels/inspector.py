@@ -1,4 +1,4 @@
-"""What is under the cursor: the selected field's bits, what contains the address, and the value in every width."""
+"""What is under the cursor: the selected field's bits, the value in every width, and what contains the address."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ from functools import partial
 from typing import Literal
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QGridLayout, QLabel, QScrollArea, QWidget
+from PySide6.QtWidgets import QComboBox, QFormLayout, QGridLayout, QLabel, QScrollArea, QWidget
 
 from formatkit import Place
 from formatkit_gui.state import pictures
 from formatkit_gui.state.request import Target
 from formatkit_gui.state.session import Session
 from formatkit_gui.widgets.bits import BitsView
-from formatkit_gui.widgets.parts import Line, Panel, column, frame, label, named, refill, row, tool_button
+from formatkit_gui.widgets.parts import Line, Panel, column, frame, label, named, tip, tool_button
 from formatkit_gui.widgets.theme import code_font
 
 Order = Literal["big", "little"]
 
 _SIZES = (1, 2, 4, 8)
-_READINGS = ("Unsigned", "Signed", "Float")
+_READINGS = ("Hex", "Unsigned", "Signed", "Float")
 _FLOAT_CODES = {2: "e", 4: "f", 8: "d"}
 
 
@@ -30,23 +30,22 @@ class Inspector(Panel):
         self._session = session
         self.bits = BitsView()
         self.values = Values(session)
-        self.places = column()
+        self.places = QFormLayout(horizontalSpacing=12, verticalSpacing=1)
+        self.places.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self._asked: tuple[object, int, int] | None = None
-        sheet = frame(column(self.bits, self.values, self.places, None, margins=(10, 8), spacing=7), "sheet")
+        sheet = frame(column(self.bits, self.values, self.places, None, margins=(10, 6), spacing=6), "sheet")
         scroller = QScrollArea(widgetResizable=True)
         scroller.setWidget(sheet)
         self.fill(scroller, focus=self.values.reading)
         self.bits.hide()
         session.navigator.item_changed.connect(self._ask_for_bits)
-        session.selection.changed.connect(self._ask_whatis)
-        session.bytes_changed.connect(self._ask_whatis)
-        session.survey.described.connect(self._ask_whatis)
+        for signal in (session.selection.changed, session.bytes_changed, session.survey.described):
+            signal.connect(self._ask_whatis)
 
     def _ask_for_bits(self) -> None:
         outline, item = self._session.navigator.outline, self._session.navigator.item
-        self._session.jobs.run(
-            "bits", lambda: pictures.word_of(outline, item) if outline and item else None, self.bits.show_word
-        )
+        work = partial(pictures.word_of, outline, item) if outline and item else lambda: None
+        self._session.jobs.run("bits", work, self.bits.show_word)
 
     def _ask_whatis(self) -> None:
         space, cursor = self._session.selection.space, self._session.selection.cursor
@@ -56,49 +55,45 @@ class Inspector(Panel):
             self._session.jobs.run("whatis", whatis, partial(self._show_places, space.member, cursor))
 
     def _show_places(self, member: str | None, address: int, places: list[Place]) -> None:
-        refill(self.places, [self._place_row(place, member, address) for place in places])
-
-    def _place_row(self, place: Place, member: str | None, address: int) -> QWidget:
-        text = Line()
-        text.setText(place.text)
-        if place.kind == "instance" and place.format in self._session.input.registry.formats:
-            show = partial(self._session.navigator.show, Target(place.format, place.at, place.options, member), address)
-            name: QWidget = tool_button(place.format.replace("&", "&&"), show, "Decode this")
-            name.setProperty("role", "link")
-        else:
-            name = label(place.format if place.kind == "instance" else place.kind, "muted")
+        """Innermost first, so that what says least is what a short panel cuts off."""
+        while self.places.rowCount():
+            self.places.removeRow(0)
+        for place in reversed(places):
+            text = Line()
             text.setText(place.text.removeprefix(f"{place.kind} "))
-        holder = frame(row(name, None))
-        holder.setMinimumWidth(self.values.first_column)
-        holder.setFixedHeight(self.fontMetrics().height() + 2)
-        holder.setMaximumWidth(max(self.values.first_column, name.sizeHint().width()))
-        return frame(row(holder, text, spacing=12))
+            name: QWidget
+            if place.kind == "instance" and place.format in self._session.input.registry.formats:
+                target = Target(place.format, place.at, place.options, member)
+                show = partial(self._session.navigator.show, target, address)
+                name = tool_button(place.format.replace("&", "&&"), show, "Decode this")
+                name.setProperty("role", "link")
+            else:
+                name = label(place.format if place.kind == "instance" else place.kind, "muted")
+            name.setFixedHeight(text.sizeHint().height())
+            self.places.addRow(name, text)
 
 
 class Values(QWidget):
-    """For each byte order a line in hex and a line as `reading` says. The memory's own order comes first."""
+    """A line for each byte order, the memory's own first. A cell's tool tip has every reading."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._selection = session.selection
-        self.reading = named(QComboBox(), "How the second lines read the bytes", show=True)
+        self.reading = named(QComboBox(), "How to read the bytes at the cursor", show=True)
         self.reading.addItems(_READINGS)
-        self.first_column = self.fontMetrics().horizontalAdvance("0" * 13)
         self._orders = [label(role="muted"), label(role="muted")]
-        self._cells: dict[tuple[int, int], QLabel] = {}
+        self.cells: dict[tuple[int, int], QLabel] = {}
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
-        grid.setHorizontalSpacing(12)
-        grid.setVerticalSpacing(1)
-        grid.setColumnMinimumWidth(0, self.first_column)
-        grid.addWidget(self.reading, 0, 0, Qt.AlignmentFlag.AlignLeft)
-        for position, name in enumerate(self._orders):
-            grid.addWidget(name, 1 + 2 * position, 0)
+        grid.setHorizontalSpacing(16)
+        grid.setVerticalSpacing(2)
+        for line, caption in enumerate((self.reading, *self._orders)):
+            grid.addWidget(caption, line, 0)
         for position, size in enumerate(_SIZES, 1):
             grid.addWidget(label(f"{8 * size} bits", "muted"), 0, position)
             grid.setColumnStretch(position, size + 3)
-            for line in range(4):
-                cell = self._cells[line, size] = label(role="muted" if line % 2 else "")
+            for line in range(2):
+                cell = self.cells[line, size] = label()
                 cell.setFont(code_font())
                 cell.setMinimumWidth(1)
                 cell.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -110,19 +105,20 @@ class Values(QWidget):
     def _show(self) -> None:
         memory, cursor = self._selection.space.memory, self._selection.cursor
         orders: tuple[Order, Order] = ("big", "little") if memory.endian == "big" else ("little", "big")
-        for position, order in enumerate(orders):
-            self._orders[position].setText(f"{order}-endian")
+        for line, order in enumerate(orders):
+            self._orders[line].setText(f"{order}-endian")
             for size in _SIZES:
                 data, absent = memory.peek(cursor, size)
-                as_hex = f"0x{int.from_bytes(data, order):0{2 * size}x}"
-                lines = ("??", "") if absent else (as_hex, _read(data, order, self.reading.currentText()))
-                for line, text in enumerate(lines, 2 * position):
-                    self._cells[line, size].setText(text)
+                readings = {} if absent else _readings(data, order)
+                cell = self.cells[line, size]
+                cell.setText(readings.get(self.reading.currentText(), "??" if absent else ""))
+                cell.setToolTip(tip(*(f"{name}: {text}" for name, text in readings.items())))
 
 
-def _read(data: bytes, order: Order, reading: str) -> str:
-    if reading != "Float":
-        return str(int.from_bytes(data, order, signed=reading == "Signed"))
+def _readings(data: bytes, order: Order) -> dict[str, str]:
+    unsigned, signed = int.from_bytes(data, order), int.from_bytes(data, order, signed=True)
+    texts = [f"0x{unsigned:0{2 * len(data)}x}", str(unsigned), str(signed)]
     if code := _FLOAT_CODES.get(len(data)):
-        return f"{struct.unpack(('>' if order == 'big' else '<') + code, data)[0]:.{3 * len(data) // 2}g}"
-    return ""
+        (number,) = struct.unpack((">" if order == "big" else "<") + code, data)
+        texts.append(f"{number:.{3 * len(data) // 2 + 1}g}")
+    return dict(zip(_READINGS, texts, strict=False))

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from PySide6.QtWidgets import QSplitter
-
 from formatkit_gui.panels.table import TablePane
 from formatkit_gui.state.request import Target
 from formatkit_gui.state.session import Session
 from formatkit_gui.state.survey import Listing
-from formatkit_gui.widgets.parts import Panel
+from formatkit_gui.widgets.parts import Panel, split
 from formatkit_gui.widgets.rows import Heading, ListView
 
 
@@ -26,13 +24,10 @@ class InstancesPanel(Panel):
         self.formats.setAccessibleName("Formats")
         self.formats.horizontalHeader().hide()
         self.table = TablePane(session)
-        splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
-        splitter.addWidget(self.formats)
-        splitter.addWidget(self.table)
-        splitter.setStretchFactor(1, 1)
-        splitter.setSizes([self.fontMetrics().horizontalAdvance("0" * 29), 1])
-        self.fill(splitter, focus=self.table)
-        self.formats.chosen.connect(lambda listing: self.choose(listing.format.name))
+        self.fill(split(self.formats, self.table, 17), focus=self.table)
+        self.formats.chosen.connect(
+            lambda listing: self.choose(listing.format.name, wanted=not session.navigator.outline)
+        )
         session.survey.listed.connect(self._show_listings)
 
     def choose(self, name: str, wanted: int | bool = False) -> None:

@@ -8,16 +8,15 @@ from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QPlainTextEdit, QSplitter, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from formatkit import plural
 from formatkit_gui.panels.mark_form import MarkForm, mark_of_selection
 from formatkit_gui.state.marks import Mark
 from formatkit_gui.state.session import Session
 from formatkit_gui.state.watches import HITS_KEPT, Hit, Watched
 from formatkit_gui.timers import delayed
 from formatkit_gui.widgets.icons import badge
-from formatkit_gui.widgets.parts import Line, Panel, bar, column, frame, label, tool_button
+from formatkit_gui.widgets.parts import Line, Panel, bar, column, frame, label, split, tool_button
 from formatkit_gui.widgets.rows import Heading, ListView
 
 _MS_BEFORE_SAVING = 500
@@ -32,11 +31,7 @@ class _MarksPanel(Panel):
         self.list = marks
         self._buttons = tool_button("Edit…", self._edit), tool_button("Remove", self._remove_current)
         left = frame(column(bar(tool_button(f"Add {self.noun}…", self.ask_to_add), None, *self._buttons), marks))
-        splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
-        splitter.addWidget(left)
-        splitter.addWidget(beside)
-        splitter.setSizes([100 * share, 100 * (100 - share)])
-        self.fill(splitter, focus=marks)
+        self.fill(split(left, beside, share), focus=marks)
         marks.chosen.connect(lambda row: self._go(self.mark_of(row)))
         marks.selectionModel().selectionChanged.connect(self._offer)
         for keys, act in (("Del", self._remove_current), ("F2", self._edit)):
@@ -96,20 +91,29 @@ class WatchesPanel(_MarksPanel):
                 Heading[Hit]("Address", lambda hit: f"{hit.access.address:#x}", 14, code=True),
                 Heading[Hit]("Value", lambda hit: hit.access.text, 22, code=True),
                 Heading[Hit]("By", lambda hit: hit.access.path or hit.access.thread),
+                Heading[Hit]("Times", lambda hit: f"{hit.times:,}", 5, right=True),
             ],
             "Each load and store of watched bytes is logged here.",
         )
         self._tally = Line("muted")
         marks = ListView(
             [
-                Heading[Watched]("Name", lambda each: each.mark.name, icon=lambda each: badge(each.mark.colour)),
+                Heading[Watched](
+                    "Name",
+                    lambda each: ": ".join(filter(None, (each.mark.name, each.mark.note))),
+                    icon=lambda each: badge(each.mark.colour),
+                ),
                 Heading[Watched]("Range", lambda each: _range(each.mark), 17, code=True),
                 Heading[Watched]("Loads", lambda each: f"{each.counts['load']:,}", 5, right=True),
                 Heading[Watched]("Stores", lambda each: f"{each.counts['store']:,}", 6, right=True),
             ],
             "Select bytes or a node and press F9 to see what reads or changes them.",
         )
-        top = bar(label("Hits", "heading"), self._tally, tool_button("Clear", self._watches.clear_log))
+        self.stores_only = tool_button("Stores only", self._show_hits)
+        self.stores_only.setCheckable(True)
+        top = bar(
+            label("Hits", "heading"), self._tally, self.stores_only, tool_button("Clear", self._watches.clear_log)
+        )
         super().__init__(session, marks, frame(column(top, self.log)), share=36)
         self.log.chosen.connect(
             lambda hit: session.navigator.go_to(hit.access.address, hit.access.size, hit.watched.mark.member)
@@ -130,11 +134,11 @@ class WatchesPanel(_MarksPanel):
         self._watches.remove(row)
 
     def _show_hits(self) -> None:
-        hits, old = list(self._watches.hits), self.log.rows
-        self.log.show_rows(hits, next((new for new, hit in enumerate(hits) if old and hit is old[0]), None))
-        self._tally.setText(
-            f"the latest {HITS_KEPT:,}" if len(hits) == HITS_KEPT else f"{plural(len(hits), 'hit')}, latest first"
-        )
+        hits = [hit for hit in self._watches.hits if hit.access.kind == "store" or not self.stores_only.isChecked()]
+        # New hits come in on top, and the selection moves down with its own.
+        newest = self.log.rows[0].access if self.log.rows else None
+        self.log.show_rows(hits, next((row for row, hit in enumerate(hits) if hit.access == newest), 0))
+        self._tally.setText(f"the latest {HITS_KEPT:,}" if len(self._watches.hits) == HITS_KEPT else "latest first")
         if len(longest := max((hit.access.text for hit in hits[:50]), key=len, default="")) > 22:
             self.log.setColumnWidth(2, self.fontMetrics().horizontalAdvance("0" * min(40, len(longest))) + 18)
         self.list.viewport().update()

@@ -12,12 +12,13 @@ from formatkit_gui.panels.findings import verdict, where
 from formatkit_gui.state.session import Session
 from formatkit_gui.widgets.choice import Choice
 from formatkit_gui.widgets.icons import icon, severity_icon
-from formatkit_gui.widgets.parts import Line, column, frame, label, refill, row, sentence, tip
+from formatkit_gui.widgets.parts import Line, column, frame, label, refill, row, sentence
 from formatkit_gui.widgets.theme import colours
 
 _FINDINGS_SHOWN = 3
-_LINES_OF_A_FACT = 6
-_LONGEST_LINE = 320
+_LACKS_SHOWN = 6
+_LINES_OF_A_FACT = 60
+_LONGEST_LINE = 1000
 _OWN_CARDS = ("missing", "warning", "formats")
 
 
@@ -55,6 +56,7 @@ class Overview(QScrollArea):
         self.setWidget(page)
         session.survey.described.connect(self._show_facts)
         session.survey.listed.connect(self._show_formats)
+        session.survey.described.connect(self._show_findings)
         session.findings.changed.connect(self._show_findings)
         for show in (self._show_facts, self._show_formats, self._show_findings):
             show()
@@ -67,12 +69,14 @@ class Overview(QScrollArea):
         facts = [("location", [str(self._session.request.path or self._session.request.location)])]
         facts += [fact for fact in (info.facts() if info else ()) if fact[0] not in _OWN_CARDS]
         for name, lines in facts:
-            self._facts.addRow(label(printable(name), "muted"), _paragraph(lines))
+            caption = label(printable(name), "muted")
+            caption.setAlignment(Qt.AlignmentFlag.AlignTop)
+            self._facts.addRow(caption, _paragraph(lines))
         lacks = [*map(str, info.missing), *info.warnings] if info else [survey.problem] if survey.problem else []
-        refill(self._lacks, [_paragraph([sentence(lack)]) for lack in lacks[:_LINES_OF_A_FACT]])
-        if len(lacks) > _LINES_OF_A_FACT:
+        refill(self._lacks, [_paragraph([sentence(lack)]) for lack in lacks[:_LACKS_SHOWN]])
+        if len(lacks) > _LACKS_SHOWN:
             self._lacks.addWidget(
-                label(f"And {len(lacks) - _LINES_OF_A_FACT:,} more, which the findings name", "muted")
+                label(f"And {len(lacks) - _LACKS_SHOWN:,} more, which `formatkit info` names", "muted")
             )
         self._lacks_card.setVisible(bool(lacks))
 
@@ -109,7 +113,15 @@ class Overview(QScrollArea):
             is_sound = self._session.survey.findings is not None and bool(self._session.survey.listings)
             mark = QLabel(pixmap=icon("sound", colours().accent).pixmap(16)) if is_sound else label()
             parts.append(frame(row(mark, label(verdict(self._session)), None, margins=(10, 6))))
-        refill(self._findings, parts)
+        refill(self._findings, [*self._crash(), *parts])
+
+    def _crash(self) -> list[QWidget]:
+        info = self._session.survey.info
+        if not (info and (crash := info.crash) and crash.pc is not None):
+            return []
+        go = partial(self._session.navigator.go_to, crash.pc)
+        title = " in ".join(filter(None, (f"The process got {crash.signal}", crash.where)))
+        return [Choice(title, f"pc {crash.pc:#x}", go, icon=severity_icon("error"))]
 
 
 def _card(title: str, body: QLayout, aside: QLabel | None = None, role: str = "card") -> QFrame:
@@ -120,10 +132,7 @@ def _card(title: str, body: QLayout, aside: QLabel | None = None, role: str = "c
 def _paragraph(lines: list[str]) -> QLabel:
     shown = [printable(line[:_LONGEST_LINE]) + "…" * (len(line) > _LONGEST_LINE) for line in lines[:_LINES_OF_A_FACT]]
     more = [f"and {len(lines) - len(shown):,} more"] if len(lines) > len(shown) else []
-    # Qt breaks a line only at spaces and some punctuation, and a path or a class path may have neither.
-    paragraph = label("\n".join(shown + more), wrap=True)
-    paragraph.setToolTip(tip(*lines[:40]) if more or any(len(line) > 60 for line in lines) else "")
-    return paragraph
+    return label("\n".join(shown + more), wrap=True)
 
 
 def _summary(info: Info) -> str:

@@ -16,7 +16,7 @@ class RegionsPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._space = session.selection.space
+        self._space, self._map = session.selection.space, session.selection.space.map
         self.filter = entry("Filter by name, access or state", "filter")
         self.tally = label(role="muted")
         self.list = ListView(
@@ -37,8 +37,8 @@ class RegionsPanel(Panel):
         self._ask()
 
     def _follow_space(self) -> None:
-        if self._session.selection.space is not self._space:
-            self._space = self._session.selection.space
+        if (space := self._session.selection.space).map is not self._map:
+            self._space, self._map = space, space.map
             self._ask()
 
     def _ask(self) -> None:

@@ -33,12 +33,12 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self.progress)
         self.progress.hide()
         self.setFixedHeight(self.cancel.sizeHint().height() + 6)
-        every(_MS_BETWEEN_UPDATES, self._show_progress, self)
+        every(_MS_BETWEEN_UPDATES, self.show_progress, self)
 
     def note(self, message: str) -> None:
         self.showMessage(sentence(message), _MS_A_NOTE)
 
-    def _show_progress(self) -> None:
+    def show_progress(self) -> None:
         waited_for = [job for job in self._jobs.labelled() if time.monotonic() - job.asked_at > _QUIET_SECONDS]
         self.progress.setVisible(bool(waited_for))
         if waited_for:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QComboBox, QMenu, QToolButton, QWidget
 
@@ -36,6 +37,7 @@ class TablePane(QWidget):
         self._wanted: int | bool = False
         self.model = TableModel()
         self.view = RowView(self.model)
+        self.view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self._bars = BarDelegate(self)
         self.filter = entry("Filter by any word, or as in size>4096 name=java/*", "filter")
         self.group = named(QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents), "Group by")
@@ -121,10 +123,10 @@ class TablePane(QWidget):
         self._say_size(sheet)
         if self._wanted is True and len(sheet.table):
             self.view.pick(0)
-        elif (row := selected if wanted_row is None and unchanged else wanted_row) is not None and row < len(
-            sheet.table
-        ):
-            self.view.mark(row)
+        elif wanted_row is not None:
+            self.view.centre_on(wanted_row)
+        elif unchanged and selected is not None and selected < len(sheet.table):
+            self.view.mark(selected)
         self._wanted = False
 
     def _say_size(self, sheet: Sheet) -> None:
@@ -134,7 +136,7 @@ class TablePane(QWidget):
         else:
             self.tally.setText(plural(total, "row") if shown == total else f"{shown:,} of {plural(total, 'row')}")
         self.view.placeholder = "No row matches the filter." if total else "There is none in this input."
-        notes = ["double-click a group to see its rows"] if sheet.query.group else sheet.source.notes
+        notes = ["Double-click a group to see its rows"] if sheet.query.group else sheet.source.notes
         self.notes.setText(sentence(notes[0]) if notes else "")
         self.notes.setToolTip(tip(*notes))
         self.notes.setVisible(bool(notes))

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 from formatkit import Column, printable
 from formatkit_gui.jobs import explain
 from formatkit_gui.state.query import Query
+from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.parts import tip
 from formatkit_gui.widgets.rows import LEFT, NOWHERE, RIGHT, Index, Role
 from formatkit_gui.widgets.theme import code_font, colours, faded
@@ -97,6 +98,7 @@ class TableModel(QAbstractTableModel):
         answers = {Role.DisplayRole: printable(column.name) + arrow, Role.ToolTipRole: tip(column.help)}
         return (answers | {Role.TextAlignmentRole: _alignment(column)}).get(Role(role))
 
+    @guarded
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         if self.sheet is None or not index.isValid():
             return None

@@ -8,9 +8,11 @@ from typing import Any
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, Qt
 from PySide6.QtGui import QColor, QIcon
 
-from formatkit_gui.state.navigator import link_of
+from formatkit import plural, printable
+from formatkit_gui.state.journeys import link_of
 from formatkit_gui.state.outline import Item, Outline
 from formatkit_gui.state.session import Session
+from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.icons import badge, severity_icon
 from formatkit_gui.widgets.parts import tip
 from formatkit_gui.widgets.rows import LEFT, NOWHERE, RIGHT, Index, Role
@@ -33,8 +35,11 @@ class TreeModel(QAbstractItemModel):
 
     def show_outline(self, outline: Outline | None) -> None:
         self.beginResetModel()
-        self._outline, self._published, self._asked = outline, {}, set()
+        # Qt's indexes point at the old items until the reset is over, and hold no reference to them.
+        old, self._outline = self._outline, outline
+        self._published, self._asked = {}, set()
         self.endResetModel()
+        del old
 
     def publish(self, item: Item) -> None:
         if item.children is not None and item not in self._published:
@@ -82,6 +87,7 @@ class TreeModel(QAbstractItemModel):
             Role(role)
         )
 
+    @guarded
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         if (item := self.item_at(index)) is None:
             return None
@@ -100,7 +106,7 @@ class TreeModel(QAbstractItemModel):
             case Role.DecorationRole if column == NAME:
                 severity = self._session.navigator.damage.severity(item)
                 return severity_icon(severity) if severity else None
-            case Role.DecorationRole if column == VALUE:
+            case Role.DecorationRole if column == ADDRESS:
                 return self._watch_badge(item)
         return None
 
@@ -139,9 +145,7 @@ class TreeModel(QAbstractItemModel):
             *(node.doc or "").strip().splitlines(),
             *(f"{finding.severity}: {finding.message}" for finding in node.findings[:5]),
             *(f"Watch {name}: {' and '.join(sorted(kinds)) or 'no hit'}" for name, _, kinds in self.watch_notes(item)),
-            f"Double-click or press Enter to go to {f'the {link.format}' if link.format else 'these bytes'}."
-            if link
-            else None,
+            f"Double-click or press Enter to go to the {link.format or 'bytes'}." if link else None,
         )
 
 
@@ -150,13 +154,13 @@ def _text(item: Item, column: int) -> str:
         own = None if item.span else next(iter(item.node.findings), None)
         link = None if item.span else item.node.link
         if own:
-            return "  ·  ".join(filter(None, (item.meaning, own.message.translate({10: " "}))))
+            return "  ·  ".join(filter(None, (item.meaning, printable(own.message))))
         return f"→ {item.meaning or link.format}" if link and (item.meaning or link.format) else item.meaning
     if column in (ADDRESS, SIZE) and item.at is not None:
         if column == ADDRESS:
             return f"{item.at:#x}"
         bits = int.from_bytes(item.node.mask or b"").bit_count()
-        return f"{bits} bit{'s' * (bits > 1)}" if bits else f"{item.size:,}"
+        return plural(bits, "bit") if bits else f"{item.size:,}"
     return {NAME: item.label, VALUE: item.value}.get(column, "")
 
 

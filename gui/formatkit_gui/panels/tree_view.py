@@ -3,18 +3,40 @@
 from __future__ import annotations
 
 from PySide6.QtCore import QEvent, QModelIndex, Qt
-from PySide6.QtGui import QFontMetrics, QKeyEvent, QKeySequence, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QAbstractItemView, QApplication, QTreeView
+from PySide6.QtGui import QContextMenuEvent, QFontMetrics, QKeyEvent, QKeySequence, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
 from formatkit_gui.panels.tree_model import ADDRESS, MEANING, NAME, SIZE, VALUE, TreeModel
 from formatkit_gui.state.outline import Item
 from formatkit_gui.state.request import Target
 from formatkit_gui.state.session import Session
+from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.rows import ENTER_KEYS, Index, paint_placeholder
 from formatkit_gui.widgets.theme import code_font
 
 _PADDING = 16
 _ICON_ROOM = 20
+
+
+class _SharedColumns(QStyledItemDelegate):
+    """A row with only a value or only a meaning, often a long name, has both columns for it."""
+
+    def __init__(self, view: QTreeView) -> None:
+        super().__init__(view)
+        self._view = view
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        value, meaning = (index.sibling(index.row(), column) for column in (VALUE, MEANING))
+        if value.data() and meaning.data():
+            super().paint(painter, option, index)
+            return
+        # Each of the two cells paints its own part of the text, since either may be repainted alone.
+        wide = QStyleOptionViewItem(option)
+        wide.rect = self._view.visualRect(value).united(self._view.visualRect(meaning))
+        painter.save()
+        painter.setClipRect(option.rect)
+        super().paint(painter, wide, value if value.data() else meaning)
+        painter.restore()
 
 
 class TreeView(QTreeView):
@@ -29,6 +51,11 @@ class TreeView(QTreeView):
         self._sized_by_user = False
         self.items = TreeModel(session, self)
         self.setModel(self.items)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        shared = _SharedColumns(self)
+        for column in (VALUE, MEANING):
+            self.setItemDelegateForColumn(column, shared)
+        self.header().setSectionsMovable(False)
         self.header().setStretchLastSection(False)
         self.header().sectionResized.connect(self._section_resized)
         self.expanded.connect(lambda index: self._note_expansion(index, True))
@@ -36,6 +63,8 @@ class TreeView(QTreeView):
         self.clicked.connect(self._choose)
         self.doubleClicked.connect(self._enter)
         self.items.rowsInserted.connect(self._fit_columns)
+        navigator.damage_changed.connect(self._fit_columns)
+        session.watches.changed.connect(self._fit_columns)
         navigator.tree_changed.connect(self._show_tree)
         navigator.item_changed.connect(self._show_item)
         for signal in (navigator.damage_changed, session.watches.changed, session.watches.hit):
@@ -57,20 +86,22 @@ class TreeView(QTreeView):
             if self.items.item_at(self.currentIndex()) is not before:
                 self._choose(self.currentIndex())
 
-    def contextMenuEvent(self, event: object) -> None:
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         """The panel shows the menu. It must act on the row under the mouse, which Qt has made current."""
         if self.items.item_at(self.currentIndex()) is not self._navigator.item:
             self._choose(self.currentIndex())
-        assert isinstance(event, QEvent)
         event.ignore()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         paint_placeholder(self, self.placeholder)
 
+    @guarded
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._fit_columns()
+        if event.size().height() < event.oldSize().height() and self.selectionModel().hasSelection():
+            self.scrollTo(self.currentIndex())
 
     def viewportEvent(self, event: QEvent) -> bool:
         # Keeps the GIL for a whole repaint, as RowView does.
@@ -115,10 +146,9 @@ class TreeView(QTreeView):
         while last.expanded and last.children:
             last = last.children[-1]
         self.doItemsLayout()
-        in_sight = self.viewport().rect().contains(0, self.visualRect(index).center().y())
-        if not in_sight:
+        if not self.viewport().rect().contains(0, self.visualRect(index).center().y()):
             self.scrollTo(index, QAbstractItemView.ScrollHint.PositionAtCenter)
-            self.scrollTo(self.items.index_of(last))
+        self.scrollTo(self.items.index_of(last))
         self.setCurrentIndex(index)
         self.scrollTo(index)
         self._fit_columns()
@@ -145,14 +175,14 @@ class TreeView(QTreeView):
         widths = {NAME: 110, VALUE: 64, ADDRESS: 72, SIZE: plain.horizontalAdvance("10 bits") + _PADDING}
         if rows:
             depth, longest = max(rows, key=lambda pair: 2 * pair[0] + len(pair[1].label))
-            name = (depth + 1) * self.indentation() + plain.horizontalAdvance(longest.label) + _ICON_ROOM
-            value = code.horizontalAdvance("0" * max(len(row.value) for _, row in rows))
-            value += _ICON_ROOM * bool(self._session.watches.all)
+            name = (depth + 1) * self.indentation() + plain.horizontalAdvance(longest.label)
+            name += _ICON_ROOM * bool(self._navigator.damage.findings)
+            value = code.horizontalAdvance("0" * max(len(row.value) if row.meaning else 0 for _, row in rows))
             address = code.horizontalAdvance(f"{max(row.at or 0 for _, row in rows):#x}")
-            has_meanings = any(row.meaning for _, row in rows)
+            address += _ICON_ROOM * bool(self._session.watches.all)
             needs = {
                 NAME: min(name, room * 0.3),
-                VALUE: min(value, room * (0.19 if has_meanings else 0.36)),
+                VALUE: min(value, room * 0.2),
                 ADDRESS: address,
             }
             widths |= {column: max(widths[column], round(need) + _PADDING) for column, need in needs.items()}

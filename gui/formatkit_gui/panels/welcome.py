@@ -22,9 +22,9 @@ class Welcome(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.open = QPushButton("Open a dump or file…")
+        self.open = QPushButton("Open a dump or file…", autoDefault=True)
         self.open.setProperty("role", "primary")
-        self.sample = QPushButton("Try the sample")
+        self.sample = QPushButton("Try the sample", autoDefault=True)
         self._recent = column()
         heading = row(label("Recent", "heading"), margins=(10, 6))
         self._recent_card = frame(column(heading, self._recent, margins=(8, 8)), "card")

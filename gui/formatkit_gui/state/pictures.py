@@ -9,6 +9,7 @@ from formatkit import LazyNodes, Memory, Node, printable, value_text
 from formatkit_gui.state.outline import BUCKET, WIDEST_WORD, Item, Outline, is_word
 
 _GRID_SEARCH_DEPTH = 2
+_LONGEST_MEANING = 20
 
 
 class BitField(NamedTuple):
@@ -38,7 +39,7 @@ def word_of(outline: Outline, item: Item) -> Word | None:
         if first := next((child for child in children if child.mask and child.at is not None), None):
             return _word(memory, holder, children, first, None)
     if is_word(node) and isinstance(node.value, int):
-        return _word(memory, node, [node], node, None)
+        return _word(memory, node, [node, *(_few(outline, item.parent.node) if item.parent else ())], node, None)
     return None
 
 
@@ -115,4 +116,6 @@ def _agreement(parts: Sequence[Node], extent: range, data: bytes, order: Literal
 
 
 def _short_value(node: Node) -> str:
-    return printable(node.text) if node.kind == "enum" and node.text else value_text(node)
+    if node.text and len(node.text) <= _LONGEST_MEANING:
+        return f"{value_text(node)} ({printable(node.text)})"
+    return value_text(node)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -16,7 +17,7 @@ from formatkit_gui.state.marks import Mark, Marks, MarksFile
 from formatkit_gui.state.navigator import Navigator
 from formatkit_gui.state.request import Request
 from formatkit_gui.state.selection import Selection
-from formatkit_gui.state.spaces import Spaces
+from formatkit_gui.state.spaces import SpaceMap, Spaces
 from formatkit_gui.state.specs import Specs
 from formatkit_gui.state.survey import Survey
 from formatkit_gui.state.watches import Watches
@@ -86,9 +87,16 @@ class Session(QObject):
         return True
 
     def read_again(self) -> None:
-        self.input.memory.drop_cache()
-        self._show_new_bytes()
-        self.survey.start()
+        """A live process may have other bytes by now, and other mappings."""
+
+        def take(space_map: SpaceMap) -> None:
+            self.spaces.main.map = space_map
+            self.selection.sought.emit()
+            self._show_new_bytes()
+            self.survey.start()
+
+        self.input.memory.poll()
+        self.jobs.run("map", partial(SpaceMap, self.input.memory), take)
 
     def set_bookmarks(self, bookmarks: list[Mark]) -> None:
         self.marks.bookmarks = bookmarks

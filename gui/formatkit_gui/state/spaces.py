@@ -12,6 +12,7 @@ from formatkit import Input, Memory, Region
 
 # Regions nearer than this are one run, so that no row lies in two.
 _SHORTEST_GAP = 64
+_PAGE = 4096
 
 
 class Row(NamedTuple):
@@ -37,6 +38,9 @@ class SpaceMap:
         self.size = sum(share.stop - share.start for share in self._shares)
         self.first = self._runs[0].start if self._runs else 0
         self.last = self._runs[-1].stop - 1 if self._runs else 0
+        # Linux maps one page at the very top, for which not every address should be padded.
+        stray = len(self._runs) > 1 and self._runs[-1].start >> 63 and self.last - self._runs[-1].start < _PAGE
+        self.digits = len(f"{self._runs[-2].stop - 1 if stray else self.last:x}")
 
     def step(self, address: int, distance: int, unit: int = 1) -> int:
         """The start of the `unit`-byte row that lies `distance` rows from the one with `address`."""

@@ -35,8 +35,11 @@ class Watched:
 
 
 class Hit(NamedTuple):
+    """An access, made so many `times` over."""
+
     watched: Watched
     access: Access
+    times: int = 1
 
 
 class Watches(QObject):
@@ -50,7 +53,8 @@ class Watches(QObject):
         super().__init__(parent)
         self._spaces = spaces
         self.all: list[Watched] = []
-        self.hits: deque[Hit] = deque(maxlen=HITS_KEPT)
+        self.hits: list[Hit] = []
+        self._log: dict[object, Hit] = {}
         self._inbox: deque[Hit] = deque(maxlen=HITS_KEPT)
         self._touched: dict[Watched, set[tuple[int, int, str]]] = {}
         every(_MS_BETWEEN_UPDATES, self.flush, self)
@@ -83,7 +87,7 @@ class Watches(QObject):
 
     def clear_log(self) -> None:
         self._inbox.clear()
-        self.hits.clear()
+        self._log.clear()
         for watched in self.all:
             watched.counts.clear()
         self._index()
@@ -91,15 +95,25 @@ class Watches(QObject):
     def flush(self) -> None:
         """Move what other threads have queued into the log."""
         if count := len(self._inbox):
-            self.hits.extendleft([self._inbox.popleft() for _ in range(count)])
+            for _ in range(count):
+                self._record(self._inbox.popleft())
             self._index()
+
+    def _record(self, hit: Hit) -> None:
+        # Each decoding repeats the same loads, which would soon bury the stores.
+        access = hit.access
+        key = (hit.watched, access.address, access.data, access.path) if access.kind == "load" else object()
+        earlier = self._log.get(key)
+        self._log[key] = hit._replace(times=earlier.times + 1) if earlier else hit
+        if len(self._log) > HITS_KEPT:
+            del self._log[next(iter(self._log))]
 
     def _set(self, mark: Mark) -> Watched:
         return Watched(mark, self._spaces.of(mark.member)[1].memory, self._inbox)
 
     def _index(self) -> None:
-        self._touched = {}
-        for watched, access in self.hits:
+        self.hits, self._touched = list(reversed(self._log.values())), {}
+        for watched, access, _ in self.hits:
             self._touched.setdefault(watched, set()).add((access.address, access.size, access.kind))
         self.hit.emit()
 

@@ -9,10 +9,13 @@ from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from formatkit_gui.state.pictures import BitField, Word
+from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.parts import tip
 from formatkit_gui.widgets.theme import code_font, colours
 
-_WIDEST_CELL = 30.0
+_WIDEST_CELL = 34.0
+_MOST_LABELS = 8
+_GAP = 14
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 
 
@@ -31,6 +34,7 @@ class BitsView(QWidget):
         self.setVisible(word is not None)
         self.update()
 
+    @guarded
     def paintEvent(self, event: QPaintEvent) -> None:
         if not (word := self.word):
             return
@@ -57,7 +61,8 @@ class BitsView(QWidget):
 
     def _paint_labels(self, painter: QPainter, word: Word, fields: list[BitField], cell: float) -> None:
         look, metrics, top = colours(), QFontMetricsF(self.font()), self._line + 17
-        room = (self.width() - 14 * (len(fields) - 1)) / len(fields)
+        fields = fields if len(fields) <= _MOST_LABELS else [field for field in fields if field.selected]
+        room = (self.width() - _GAP * (len(fields) - 1)) / max(1, len(fields))
         labels = [_label(field) for field in fields]
         if sum(map(metrics.horizontalAdvance, labels)) > room * len(fields):
             labels = [metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, room) for text in labels]
@@ -85,9 +90,9 @@ def _spread(middles: list[float], widths: list[float], room: float) -> list[floa
     edge = 0.0
     for middle, width in zip(middles, widths, strict=True):
         lefts.append(max(edge, middle - width / 2))
-        edge = lefts[-1] + width + 14
+        edge = lefts[-1] + width + _GAP
     edge = room
     for position in reversed(range(len(lefts))):
         lefts[position] = min(lefts[position], edge - widths[position])
-        edge = lefts[position] - 14
+        edge = lefts[position] - _GAP
     return lefts

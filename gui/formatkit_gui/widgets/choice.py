@@ -17,7 +17,7 @@ _ICON = 16
 
 
 class Choice(QAbstractButton):
-    """A `title` over a line of `detail`, with a `figure` on the right."""
+    """A `title` over a line of `detail`, with a `figure` on the right. A title after an icon is prose, on two lines."""
 
     def __init__(
         self, title: str, detail: str, chosen: Callable[[], object], figure: str = "", icon: QIcon | None = None
@@ -30,7 +30,7 @@ class Choice(QAbstractButton):
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setFixedHeight(2 * self.fontMetrics().height() + 16)
+        self.setFixedHeight((3 if icon else 2) * (self.fontMetrics().height() + 1) + 14)
         self.clicked.connect(lambda: chosen())
 
     def sizeHint(self) -> QSize:
@@ -57,10 +57,14 @@ class Choice(QAbstractButton):
             painter.setPen(QColor(look.text))
             painter.drawText(inside, flag.AlignRight | flag.AlignVCenter, f"{self.figure}   ›")  # noqa: RUF001
             room = inside.width() - metrics.horizontalAdvance(self.figure) - 3 * _MARGIN
-            lines = (
-                (self.title, look.text if self._icon else look.accent, flag.AlignTop),
-                (self.detail, look.muted, flag.AlignBottom),
-            )
-            for text, colour, place in lines:
+            titles = self._two_lines(room) if self._icon else [self.title]
+            lines = [(text, look.text if self._icon else look.accent) for text in titles if text]
+            for text, colour in (*lines, (self.detail, look.muted)):
                 painter.setPen(QColor(colour))
-                painter.drawText(inside, place, metrics.elidedText(text, Qt.TextElideMode.ElideRight, room))
+                painter.drawText(inside, flag.AlignTop, metrics.elidedText(text, Qt.TextElideMode.ElideRight, room))
+                inside.setTop(inside.top() + metrics.height() + 1)
+
+    def _two_lines(self, room: int) -> list[str]:
+        fitting = self.fontMetrics().elidedText(self.title, Qt.TextElideMode.ElideRight, room)
+        first = fitting if fitting == self.title else fitting.rpartition(" ")[0] or fitting[:-1]
+        return [first, self.title[len(first) :].lstrip()]

@@ -7,6 +7,7 @@ from PySide6.QtGui import QColor, QHelpEvent, QKeyEvent, QMouseEvent, QPainter, 
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
 from formatkit import Grid
+from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.parts import tip
 from formatkit_gui.widgets.theme import colours
 
@@ -42,6 +43,7 @@ class GridView(QAbstractScrollArea):
         top = (row - self.verticalScrollBar().value()) * _PITCH
         return QRect(self._margin + column * _PITCH + 1, top + 1, _PITCH - 3, _PITCH - 3)
 
+    @guarded
     def paintEvent(self, event: QPaintEvent) -> None:
         look, columns = colours(), self._columns
         first = self.verticalScrollBar().value() * columns

@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QLayout,
     QLineEdit,
     QSizePolicy,
+    QSplitter,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -86,6 +87,15 @@ def bar(*parts: Part) -> QFrame:
     return made
 
 
+def split(left: QWidget, right: QWidget, percent: int) -> QSplitter:
+    """Two widgets side by side, the left with so much of the width until the user drags the line."""
+    splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
+    for widget in (left, right):
+        splitter.addWidget(widget)
+    splitter.setSizes([100 * percent, 100 * (100 - percent)])
+    return splitter
+
+
 def tool_button(text: str, clicked: Callable[[], object] | None = None, help: str = "") -> QToolButton:
     button = named(QToolButton(), help or text, show=bool(help))
     button.setText(text)
@@ -134,7 +144,7 @@ class Panel(QFrame):
 
 
 class Line(QLabel):
-    """One line that takes the room there is, and loses its middle if that is too little."""
+    """One line that takes the room there is, and loses its end if that is too little."""
 
     def __init__(self, role: str = "") -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)
@@ -152,7 +162,7 @@ class Line(QLabel):
         return self.sizeHint()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideMiddle, self.width())
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
         with QPainter(self) as painter:
             painter.drawText(self.rect(), Qt.AlignmentFlag.AlignVCenter, shown)
 

@@ -11,6 +11,7 @@ from PySide6.QtGui import QColor, QIcon, QKeyEvent, QKeySequence, QPainter, QPai
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QTableView
 
 from formatkit import printable
+from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.parts import tip
 from formatkit_gui.widgets.theme import code_font, colours
 
@@ -78,6 +79,10 @@ class RowView(QTableView):
         """Select a row without acting on it."""
         self.setCurrentIndex(self.model().index(row, max(0, self.columnAt(0))))
 
+    def centre_on(self, row: int) -> None:
+        self.mark(row)
+        self.scrollTo(self.currentIndex(), QAbstractItemView.ScrollHint.PositionAtCenter)
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         model, before = self.model(), self.currentIndex().row()
         if event.key() in ENTER_KEYS and before >= 0:
@@ -137,6 +142,7 @@ class _ListModel(QAbstractTableModel):
             Role(role)
         )
 
+    @guarded
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         if not index.isValid():
             return None
