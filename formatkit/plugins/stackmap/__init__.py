@@ -54,6 +54,11 @@ class StackMaps(Format):
 
         return places(input, self.name, address)
 
+    def needs(self, input: Input) -> Iterable[range]:
+        from formatkit.plugins.stackmap.finder import opcodes_at_frames
+
+        return opcodes_at_frames(input)
+
 
 @hookimpl
 def register_formats(register: Callable[[Format], None]) -> None:

@@ -51,6 +51,15 @@ def raw_table(input: Input, dialect: Dialect) -> StackMap:
     return StackMap(input.start, input.memory.read(input.start, size), dialect=dialect)
 
 
+def opcodes_at_frames(input: Input) -> Iterator[range]:
+    """The only bytes of code that trees show. The rest of a customer's bytecode stays out of a snapshot."""
+    for table in all_tables(input, "classfile"):
+        if isinstance(table, StackMap) and table.bytecode:
+            frames = Frames()
+            frames.read(table)
+            yield from (table.bytecode[pc : pc + 1] for pc in frames.pc if pc < len(table.bytecode))
+
+
 def places(input: Input, format: str, address: int) -> Iterator[Place]:
     if not (table := table_at(input, address)):
         return
