@@ -20,11 +20,12 @@ BYTECODE = bytes([42, 220, 0, 177])
 class App(EmptyVm):
     """`classes`, `methods`, `profiles` and `nmethods` give addresses by name.
 
+    Each of the `copies` is a further class with one profiled, compiled method.
     `encoder` packs the relocations, and `counter_cells` is what follows the count in a record with receivers.
     """
 
     def __init__(self, arch="x86_64", jdk=17, encoder=None, counter_cells=None, copies=0, **options):
-        super().__init__(arch, jdk, **options)
+        super().__init__(arch, jdk, segments=64 + 10 * copies, **options)
         self.encoder = encoder or Encoder.of(arch, jdk)
         self._counter_cells = int(options.get("jvmci", False) and jdk < 22) if counter_cells is None else counter_cells
         self._width = options.get("flags", {}).get("TypeProfileWidth", 2)
@@ -35,7 +36,9 @@ class App(EmptyVm):
         for name in ("Circle", "Square", "[I"):
             self._add_class(name)
         names = ["run", "draw", *(f"copy{number}" for number in range(copies))]
-        self._add_class("App", [*names, "hash"])
+        for name in names[2:]:
+            self._add_class(name.title(), [name])
+        self._add_class("App", ["run", "draw", "hash"])
         self._add_profile("run", self._all_records(), self._extra_records())
         self._add_block(100, self.nmethod_names[2])
         self._add_block(200, self.nmethod_names[0], used=False)
@@ -75,7 +78,7 @@ class App(EmptyVm):
     def _add_method(self, name, pool, index):
         const = self.consts[name] = self.new("ConstMethod", BYTECODE, _constants=pool, _name_index=index)
         self.set(const, "ConstMethod", _signature_index=3, _code_size=len(BYTECODE))
-        if name == "run":
+        if name not in ("draw", "hash"):
             self.set(
                 const, "ConstMethod", _stackmap_data=self.heap.add(self.heap.pack("i", len(STACK_MAP)) + STACK_MAP)
             )

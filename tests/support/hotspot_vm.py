@@ -18,7 +18,6 @@ MACHINES = {
 }
 LIBRARY_PATH = "/opt/jdk/lib/server/libjvm.so"
 SEGMENT = 64
-SEGMENTS = 256
 
 _INTEGERS = {"bool": "B", "u1": "B", "int8_t": "b", "u2": "H", "int": "i", "u4": "I", "size_t": "P"}
 _TABLES = {
@@ -80,11 +79,11 @@ def declarations(jdk):
 class EmptyVm:
     """`library`, `heap` (malloc memory and metaspace), `code` and `stack` are the images that it is made of."""
 
-    def __init__(self, arch="x86_64", jdk=17, flags=None, jvmci=False, gnu_hash=True):
+    def __init__(self, arch="x86_64", jdk=17, flags=None, jvmci=False, gnu_hash=True, segments=256):
         self.arch, self.jdk = arch, jdk
         self.endian, self.word, self._machine = MACHINES[arch]
         high = 0x7F00_0000_0000 if self.word == 8 else 0x8000_0000
-        self.images = [Image(self.endian, self.word, high + (number << 20)) for number in range(4)]
+        self.images = [Image(self.endian, self.word, high + (number << 28)) for number in range(4)]
         self.library, self.heap, self.code, self.stack = self.images
         self.library.allocate(256)
         self.stack.allocate(0x4000)
@@ -94,7 +93,7 @@ class EmptyVm:
         self.nmethod_names = [self.library.add_string(name) for name in ("nmethod", "native nmethod", "Interpreter")]
         self.reporter = self.library.allocate(4 * self.word)
         self._export_tables({"INCLUDE_JVMCI": int(jvmci), "Deoptimization::Reason_class_check": 4}, gnu_hash)
-        self._start(flags or {})
+        self._start(flags or {}, segments)
         self.process = Process(pid=4242, files=[MappedFile(self.library.base, self.library.end, 0, LIBRARY_PATH)])
 
     def at(self, address, struct, name):
@@ -196,7 +195,7 @@ class EmptyVm:
         )
         library.write(library.base + 64, b"".join(rows))
 
-    def _start(self, flags):
+    def _start(self, flags, segments):
         heap, text = self.heap, self.heap.add_string
         release = "25.472-b08" if self.jdk == 8 else f"{self.jdk}.0.1+9"
         self.set(0, "Abstract_VM_Version", _s_vm_release=text(release), _vm_major_version=int(release.split(".")[0]))
@@ -217,9 +216,9 @@ class EmptyVm:
                 _type=kind,
                 _flags=0x20 + (name in flags),
             )
-        self.code.allocate(SEGMENT * SEGMENTS)
-        self.segment_map = heap.add(b"\xff" * SEGMENTS)
+        self.code.allocate(SEGMENT * segments)
+        self.segment_map = heap.add(b"\xff" * segments)
         code_heap = self.new("CodeHeap", _log2_segment_size=6)
-        self.store(code_heap, "4P", self.code.base, self.code.end, self.segment_map, self.segment_map + SEGMENTS)
+        self.store(code_heap, "4P", self.code.base, self.code.end, self.segment_map, self.segment_map + segments)
         heaps = self.new("GrowableArray<int>", _len=1, _data=heap.add(self.words(code_heap)))
         self.set(0, "CodeCache", _heap=code_heap, _heaps=heaps)

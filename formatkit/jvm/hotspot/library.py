@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import reduce
 from itertools import count, islice
 from pathlib import PurePosixPath
 
-from formatkit.errors import BadDataError, FaultError
+from formatkit.errors import BadDataError
 from formatkit.memory.space import Memory
 from formatkit.model.source import Process
 from formatkit.sources import elf
+from formatkit.sources.link_map import dynamic_entries
 
 LIBRARY_NAME = "libjvm.so"
 
-_AT_PHDR, _AT_PHNUM = 3, 5
-_DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_DEBUG, _DT_GNU_HASH = 4, 5, 6, 21, 0x6FFFFEF5
+_DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_GNU_HASH = 4, 5, 6, 0x6FFFFEF5
 _EM_S390 = 22
 _WRITABLE = 2
-# No dynamic section, hash chain or link map comes near this length.
-_LONGEST_LIST = 4096
+_LONGEST_CHAIN = 4096
 
 
 class Library:
@@ -39,7 +37,7 @@ class Library:
         self.addresses = range(base, self._placed(loads[-1]).stop)
         self.data = [self._placed(load) for load in loads if load.flags & _WRITABLE]
         dynamic = next((segment for segment in segments if segment.type == elf.PT_DYNAMIC), None)
-        entries = _dynamic_entries(memory, self._bias + dynamic.address) if dynamic else {}
+        entries = dict(dynamic_entries(memory, self._bias + dynamic.address)) if dynamic else {}
         # glibc makes these addresses absolute, but not on riscv64; musl never does.
         self._tables = {tag: value + self._bias if value < base else value for tag, value in entries.items()}
 
@@ -49,7 +47,7 @@ class Library:
             return None
         memory, wanted = self.memory, name.encode()
         chain = self._gnu_chain(wanted) if _DT_GNU_HASH in self._tables else self._sysv_chain(wanted)
-        for index in islice(chain, _LONGEST_LIST):
+        for index in islice(chain, _LONGEST_CHAIN):
             entry = self._tables[_DT_SYMTAB] + index * (8 + 2 * memory.word_size)
             if memory.c_string(self._tables[_DT_STRTAB] + memory.u32(entry)) == wanted:
                 value = memory.word(entry + memory.word_size)
@@ -87,51 +85,21 @@ class Library:
 
 
 def candidates(memory: Memory, process: Process) -> Iterator[tuple[int, str | None]]:
-    """Where libjvm.so may start, likeliest first, with its path where the process names one."""
-    named = [(file.start, file.path) for file in process.files if not file.offset]
-    if not named:
-        with suppress(BadDataError, FaultError):
-            for library in _link_map(memory, process):
-                named.append(library)  # noqa: PERF402 - a broken link must leave the earlier ones in place
-    names = [PurePosixPath(path).name for _, path in named]
+    """Where libjvm.so may start, with its path where the process names one."""
+    files = [file for file in process.files if not file.offset]
+    names = [PurePosixPath(file.path).name for file in files]
     if any(name.startswith("libj9vm") for name in names):
         return  # OpenJ9 has a libjvm.so too.
-    yield from (library for library, name in zip(named, names, strict=True) if name == LIBRARY_NAME)
-    if LIBRARY_NAME not in names:
-        # The notes are lost, or the VM was renamed or linked into its launcher.
-        starts = [start for start, _ in named] if process.files else [region.start for region in memory.regions()]
-        yield from ((start, None) for start in starts if memory.has(start) and _is_elf(memory, start))
+    if LIBRARY_NAME in names:
+        yield from ((file.start, file.path) for file, name in zip(files, names, strict=True) if name == LIBRARY_NAME)
+        return
+    # The notes are lost, or the VM was renamed or linked into its launcher.
+    starts = [file.start for file in files] or [region.start for region in memory.regions()]
+    yield from ((start, None) for start in starts if _is_elf(memory, start))
 
 
 def _is_elf(memory: Memory, address: int) -> bool:
+    region = memory.region_at(address)
+    if region is None or region.backing is None or not region.backing.searched:
+        return False
     return memory.peek(address, len(elf.MAGIC)).data == elf.MAGIC
-
-
-def _link_map(memory: Memory, process: Process) -> Iterator[tuple[int, str]]:
-    """The load address and path of each library, as the dynamic linker lists them for debuggers."""
-    if not (headers := process.auxv.get(_AT_PHDR)):
-        return
-    word = memory.word_size
-    shape = elf.Header(memory.endian, word, 0, 0, headers, 0, 56 if word == 8 else 32, 0)
-    segments = elf.read_segments(shape, memory.read, min(process.auxv.get(_AT_PHNUM, 0), _LONGEST_LIST))
-    addresses = {segment.type: segment.address for segment in segments}
-    if elf.PT_DYNAMIC not in addresses:
-        return
-    bias = headers - addresses.get(elf.PT_PHDR, headers)
-    debug = _dynamic_entries(memory, bias + addresses[elf.PT_DYNAMIC]).get(_DT_DEBUG)
-    link = memory.word(debug + word) if debug else 0
-    for _ in range(_LONGEST_LIST):
-        if not link:
-            return
-        with suppress(BadDataError, FaultError):
-            yield memory.word(link), memory.c_string(memory.word(link + word)).decode(errors="surrogateescape")
-        link = memory.word(link + 3 * word)
-
-
-def _dynamic_entries(memory: Memory, address: int) -> dict[int, int]:
-    entries = {}
-    for entry in islice(count(address, 2 * memory.word_size), _LONGEST_LIST):
-        if not (tag := memory.word(entry)):
-            break
-        entries[tag] = memory.word(entry + memory.word_size)
-    return entries

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from formatkit.errors import BadDataError, FaultError, InputError
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from formatkit.engine.input import Input
 
 NEWEST_JDK = 25
-SYSROOT_REMEDY = "copy that very file from the machine that wrote the dump, and name its folder with --sysroot"
 
 
 class Vm:
@@ -105,8 +105,8 @@ def _find_vm(input: Input) -> Vm | Lack | None:
 
 
 def _lack(path: str, error: BadDataError | FaultError) -> Lack:
-    if isinstance(error, BadDataError):
-        return Lack(f"the type database in {path} is damaged: {error}")
+    """The error for pages that a file could fill names that file, and how to supply it."""
+    missing = isinstance(error, FaultError) and error.reason == "missing"
     return Lack(
-        f"the dump lacks pages of {path}, such as {error.address:#x}, with the VM's type database", SYSROOT_REMEDY
+        f"the type database in {PurePosixPath(path).name} is {'not all there' if missing else 'damaged'}: {error}"
     )

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from formatkit import Input, Place
 from formatkit.jvm.hotspot.code_cache import CodeHeap, code_cache
+from formatkit.jvm.hotspot.damage import Unreadable
 from formatkit.jvm.hotspot.nmethods import FORMAT, NMethod, nmethod_at
 from formatkit.jvm.hotspot.vm import Vm, require_vm
 
@@ -35,7 +37,10 @@ def places(input: Input, address: int) -> Iterator[Place]:
 
 
 def summary(vm: Vm, nmethod: NMethod) -> str:
-    compiler = "JVMCI" if nmethod.tier == 4 and vm.flags.get("UseJVMCICompiler") else _COMPILERS.get(nmethod.tier)
+    compiler = _COMPILERS.get(nmethod.tier)
+    with suppress(*Unreadable):
+        if nmethod.tier == 4 and vm.flags.get("UseJVMCICompiler"):
+            compiler = "JVMCI"
     traits = (
         f"tier {nmethod.tier}",
         compiler,

@@ -27,10 +27,14 @@ def decode(input: Input, at: int) -> Node:
 
 
 def needs(input: Input) -> Iterator[range]:
+    """The bytes that trees show. The names that they give are read here, which a snapshot records."""
+    vm = require_vm(input)
     for nmethod in all_nmethods(input)[0]:
-        yield range(nmethod.address, nmethod.address + require_vm(input).layouts.struct("nmethod").size)
+        summary(vm, nmethod)
+        yield range(nmethod.address, nmethod.address + vm.layouts.struct("nmethod").size)
         if not nmethod.problem:
-            yield from (nmethod.content, nmethod.sections["oops"], nmethod.sections["metadata"])
+            yield from (nmethod.content, nmethod.sections["oops"])
+            list(_table(vm, "metadata", nmethod.sections["metadata"]))
 
 
 def _section_nodes(vm: Vm, nmethod: NMethod) -> Iterator[Node]:
@@ -39,11 +43,13 @@ def _section_nodes(vm: Vm, nmethod: NMethod) -> Iterator[Node]:
             continue
         node = Node(name, text=byte_count(len(section)), at=section.start, size=len(section))
         if name in ("oops", "metadata"):
-            node.kind, node.children = "array", _table(vm, name, section[:: vm.memory.word_size])
+            node.kind, node.children = "array", _table(vm, name, section)
         yield node
 
 
-def _table(vm: Vm, name: str, cells: range) -> LazyNodes:
+def _table(vm: Vm, name: str, section: range) -> LazyNodes:
+    cells = section[:: vm.memory.word_size]
+
     def cell_node(index: int) -> Node:
         node = pointer_node(vm, f"[{index}]", cells[index])
         if name == "metadata" and isinstance(node.value, int):

@@ -41,7 +41,7 @@ def places(input: Input, address: int) -> Iterator[Place]:
     vm = require_vm(input)
     if not may_be_metadata(input, address):
         return
-    for extent in needs(input):
+    for extent in _extents(input):
         if address in extent:
             yield Place(FORMAT, extent.start, len(extent), f"Klass of {class_title(vm, extent.start)}")
             return
@@ -49,7 +49,18 @@ def places(input: Input, address: int) -> Iterator[Place]:
 
 
 def needs(input: Input) -> Iterator[range]:
-    """The bytes of each class."""
+    """The bytes of each class and method. The methods' names are read here, which a snapshot records."""
+    from formatkit.jvm.hotspot.methods import all_methods
+
+    vm, methods = require_vm(input), all_methods(input)
+    yield from _extents(input)
+    for method, const in zip(methods.addresses.tolist(), methods.consts.tolist(), strict=True):
+        readable(vm.names.method, method)
+        yield range(method, method + vm.layouts.struct("Method").size)
+        yield range(const, const + vm.layouts.struct("ConstMethod").size)
+
+
+def _extents(input: Input) -> Iterator[range]:
     layouts = require_vm(input).layouts
     for klass in all_classes(input)[0]:
         yield range(klass.address, klass.address + layouts.struct(_struct(klass.is_array)).size)
@@ -60,7 +71,7 @@ def _struct(is_array: bool) -> str:
 
 
 def _class_around(input: Input, address: int) -> int | None:
-    return next((extent.start for extent in needs(input) if address in extent), None)
+    return next((extent.start for extent in _extents(input) if address in extent), None)
 
 
 def _method_places(input: Input, vm: Vm, address: int) -> Iterator[Place]:
