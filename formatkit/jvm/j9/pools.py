@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -61,9 +63,8 @@ class Puddle(NamedTuple):
     def free_bits(self) -> NDArray[np.bool_]:
         return np.unpackbits(np.frombuffer(self.bitmap, np.uint8), count=self.shape.elements).view(np.bool_)
 
-    def used_slots(self) -> NDArray[np.intp]:
-        slots = np.flatnonzero(~self.free_bits())
-        return slots[slots % HOLE_FREQUENCY != 0] if self.shape.holes else slots
+    def used_slots(self) -> list[int]:
+        return [slot for slot in np.flatnonzero(~self.free_bits()).tolist() if not self.is_hole(slot)]
 
     def is_hole(self, slot: int) -> bool:
         return self.shape.holes and slot % HOLE_FREQUENCY == 0
@@ -99,8 +100,20 @@ class Pool:
 
     def elements(self) -> list[int]:
         """The addresses of the used elements."""
-        found = (puddle.element(slot) for puddle in self.puddles for slot in puddle.used_slots().tolist())
+        found = (puddle.element(slot) for puddle in self.puddles for slot in puddle.used_slots())
         return [address for address in found if address is not None]
+
+
+def all_used_slots(puddles: Sequence[Puddle]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """For each used slot of many puddles, its puddle's position among them and its number."""
+    shapes = [(8 * len(puddle.bitmap), puddle.shape.elements, puddle.shape.holes) for puddle in puddles]
+    bits, elements, holes = np.array(shapes, np.intp).reshape(-1, 3).T
+    ends = np.cumsum(bits)
+    clear = np.flatnonzero(np.unpackbits(~np.frombuffer(b"".join(puddle.bitmap for puddle in puddles), np.uint8)))
+    owners = np.searchsorted(ends, clear, side="right")
+    slots = clear - (ends - bits)[owners]
+    used = (slots < elements[owners]) & ((holes[owners] == 0) | (slots % HOLE_FREQUENCY != 0))
+    return owners[used], slots[used]
 
 
 def pool_size(memory: Memory) -> int:
@@ -126,7 +139,9 @@ def read_puddle(memory: Memory, address: int, shape: Shape, limits: Limits) -> P
     header, word = packer(memory, _PUDDLE), memory.word_size
     data = memory.read(address, header.size + -(-shape.elements // 32) * 4)
     used, to_first, to_free, _, to_next = header.unpack_from(data)[:5]
-    bitmap = np.frombuffer(data, memory.dtype("u4"), offset=header.size).astype(">u4").tobytes()
+    bitmap = array("I", data[header.size :])
+    if memory.endian == "little":
+        bitmap.byteswap()
     return Puddle(
         address,
         shape,
@@ -135,7 +150,7 @@ def read_puddle(memory: Memory, address: int, shape: Shape, limits: Limits) -> P
         resolve(memory, address + word + 4, to_free),
         resolve(memory, address + 2 * word + 8, to_next),
         address + header.size,
-        bitmap,
+        bitmap.tobytes(),
     )
 
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass, field
 
 from formatkit import BadDataError, FaultError, Finding, Input
 from formatkit.jvm.j9.ram import all_ram_classes
@@ -14,81 +12,106 @@ from formatkit.jvm.j9.rom import RomClass, RomReader
 from formatkit.jvm.j9.segments import Segment, class_segments
 
 
-class RomClasses(NamedTuple):
-    """All ROM classes in address order. `misfits` are the addresses of those whose romSize is wrong."""
+@dataclass
+class RomClasses:
+    """All ROM classes, in address order.
 
-    classes: list[RomClass]
-    misfits: set[int]
-    findings: list[Finding]
+    `misfits` are the addresses of those whose romSize is wrong, and `strays` those at which a RAM class
+    points though no ROM class is there.
+    """
+
+    classes: list[RomClass] = field(default_factory=list)
+    misfits: set[int] = field(default_factory=set)
+    strays: set[int] = field(default_factory=set)
+    findings: list[Finding] = field(default_factory=list)
 
 
 def all_rom_classes(input: Input) -> RomClasses:
     """For `input.cached`."""
     reader, segments, report = input.cached(RomReader), input.cached(class_segments), Report(input)
-    report.add(*segments.findings)
-    users = {ram.rom_class: ram.address for ram in input.cached(all_ram_classes).classes}
-    known = sorted(users)
-    found: dict[int, RomClass] = {}
-    misfits: set[int] = set()
+    used = sorted({ram.rom_class for ram in input.cached(all_ram_classes).classes})
+    index = RomClasses()
     for segment in segments.rom:
-        for rom, misfit in _walk(reader, segment, known, report):
-            found[rom.address] = rom
-            if misfit:
-                misfits.add(rom.address)
+        known = used[bisect_left(used, segment.base) : bisect_left(used, segment.alloc)]
+        classes, end = _walk(reader, segment.base, segment.alloc)
+        if end == segment.alloc:
+            index.classes += classes
+            index.strays |= set(known).difference(rom.address for rom in classes)
+        else:
+            starts = sorted({segment.base, *known})
+            for start, limit in zip(starts, [*starts[1:], segment.alloc], strict=True):
+                _salvage(reader, start, limit, index, report)
     # The primitive types are in no ROM segment.
-    for address in sorted(users.keys() - found.keys()):
+    for address in used:
         if not segment_of(input, address):
-            with report.reading(f"the ROM class of the J9Class at {users[address]:#x}"):
-                found[address] = reader.read(address)
-    return RomClasses(sorted(found.values()), misfits, report.findings)
+            _add_loose(reader, address, index, report)
+    index.classes = sorted(set(index.classes))
+    index.findings = [*segments.findings, *report.findings]
+    return index
 
 
 def segment_of(input: Input, address: int) -> Segment | None:
     segments = input.cached(class_segments).rom
-    index = bisect_right(segments, address, key=lambda segment: segment.base)
-    return segments[index - 1] if index and address < segments[index - 1].alloc else None
+    after = bisect_right(segments, address, key=lambda segment: segment.base)
+    return segments[after - 1] if after and address < segments[after - 1].alloc else None
 
 
 def class_around(input: Input, address: int) -> RomClass | None:
     """The ROM class that holds an address. Where its segment is sound, no other is read."""
-    if segment := segment_of(input, address):
-        walked = _walk(input.cached(RomReader), segment, [], Report(input))
-        if rom := next((rom for rom, _ in walked if address in rom.extent), None):
-            return rom
-    classes = input.cached(all_rom_classes).classes
-    index = bisect_right(classes, address, key=lambda rom: rom.address)
-    return next((rom for rom in classes[index - 1 : index] if address == rom.address or address in rom.extent), None)
+    segment = segment_of(input, address)
+    classes, end = _walk(input.cached(RomReader), segment.base, segment.alloc) if segment else ([], 0)
+    if not segment or end != segment.alloc:
+        classes = input.cached(all_rom_classes).classes
+    after = bisect_right(classes, address, key=lambda rom: rom.address)
+    return next((rom for rom in classes[after - 1 : after] if address == rom.address or address in rom.extent), None)
 
 
-def _walk(reader: RomReader, segment: Segment, known: Sequence[int], report: Report) -> Iterator[tuple[RomClass, bool]]:
-    """A segment's classes, and whether each one's size is wrong. After damage it goes on at the next `known` one."""
-    address = segment.base
-    while address < segment.alloc:
-        after = bisect_right(known, address)
-        limit = min([segment.alloc, *known[after : after + 1]])
-        is_known, following = bool(after) and known[after - 1] == address, limit
-        with report.reading("a ROM class", address if is_known else None):
+def _walk(reader: RomReader, address: int, limit: int) -> tuple[list[RomClass], int]:
+    """The classes that follow each other from an address, and where they end: at `limit`, if all is well."""
+    classes = []
+    while address < limit:
+        try:
             rom = reader.read(address)
-            if fits := _fits(reader, rom, limit, is_known):
-                following = address + rom.size
-            if fits or is_known:
-                yield rom, not fits
-            if not fits:
-                problem = (
-                    f"romSize is {rom.size:,}, but the next class or the segment's end is {limit - address:,} bytes on"
-                )
-                raise BadDataError(problem, reader.field_address(rom, "romSize"), 4)
-        address = following
+        except FaultError:
+            break
+        if not reader.header_size <= rom.size <= limit - address or rom.size % 4:
+            break
+        classes.append(rom)
+        address += rom.size
+    return classes, address
 
 
-def _fits(reader: RomReader, rom: RomClass, limit: int, is_known: bool) -> bool:
-    def plausible(size: int, room: int) -> bool:
-        return reader.header_size <= size <= room and size % 4 == 0
+def _salvage(reader: RomReader, start: int, limit: int, index: RomClasses, report: Report) -> None:
+    """Read a damaged segment from one place at which a class is known to start, up to the next."""
+    classes, end = _walk(reader, start, limit)
+    index.classes += classes
+    if end == limit or not (broken := report.attempt("a ROM class", None, reader.read, end)):
+        return
+    # What has no name is no class: the size of the one before it is too small.
+    if classes and not _has_name(reader, broken):
+        broken = classes[-1]
+    index.classes.append(broken)
+    index.misfits.add(broken.address)
+    message = f"romSize is {broken.size:,}, but no class follows there; the next known one, or the end, is {limit:#x}"
+    report.add(Finding("error", message, broken.address, reader.field_address(broken, "romSize"), 4))
 
-    end = rom.address + rom.size
-    if not plausible(rom.size, limit - rom.address):
-        return False
-    # A size that is too small shows in that no class follows. It is the class that is known to be one that is blamed.
-    with suppress(FaultError):
-        return end == limit or not is_known or plausible(reader.read(end).size, limit - end)
-    return True
+
+def _add_loose(reader: RomReader, address: int, index: RomClasses, report: Report) -> None:
+    try:
+        rom = reader.read(address)
+    except FaultError as error:
+        if error.reason == "missing":
+            report.fault(error, "a ROM class")
+            return
+        rom = None
+    if rom and _has_name(reader, rom):
+        index.classes.append(rom)
+    else:
+        index.strays.add(address)
+
+
+def _has_name(reader: RomReader, rom: RomClass) -> bool:
+    try:
+        return bool(rom.name_at and reader.valid_text(rom.name_at))
+    except (BadDataError, FaultError) as error:
+        return isinstance(error, FaultError) and error.reason == "missing"

@@ -14,12 +14,14 @@ from formatkit.jvm.j9.tags import FREED_HEADER, LIVE_FOOTER, LIVE_HEADER, PADDIN
 
 Words = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
+# From one chunk: the address of its first word, the positions of some words, and the bytes around each of those.
+_Candidates = tuple[int, NDArray[np.intp], bytes]
 
 # The bits in which the three eyecatchers agree. One comparison of those leaves few places to look closer at.
 _COMMON_BITS = ~((LIVE_HEADER ^ LIVE_FOOTER) | (LIVE_HEADER ^ FREED_HEADER)) & 0xFFFFFFFF
 # A footer is taken with the bytes before it, which hold its block's padding.
 _LEAD = 8
-_CANDIDATES_A_BATCH = 16384
+_CANDIDATES_A_BATCH = 8192
 
 
 @dataclass
@@ -49,23 +51,20 @@ class Scan(NamedTuple):
 
 def scan(memory: Memory, start: int, end: int, progress: Progress | None) -> Scan:
     headers, footers, unsound = _Pile(), _Pile(), 0
-    width = tag_size(memory)
     for addresses, records in _batches(memory, start, end, progress):
-        words = records[:, _LEAD:].view(memory.dtype("u4"))
-        residue = (addresses ^ addresses >> np.uint64(32)).astype(np.uint32)
-        for column in words.T:
-            residue ^= column
-        values = records[:, _LEAD + 8 : _LEAD + 8 + 3 * memory.word_size].view(memory.dtype("word"))
-        sound = (residue == 0) & (values[:, 0].astype(np.uint64) < size_limit(memory))
-        eyecatchers = words[:, 0]
-        unsound += int(np.count_nonzero((eyecatchers == LIVE_HEADER) & ~sound))
-
-        picked = np.flatnonzero(sound & ((eyecatchers == LIVE_HEADER) | (eyecatchers == FREED_HEADER)))
-        headers.add(addresses[picked], values[picked], eyecatchers[picked] == FREED_HEADER)
-        picked = np.flatnonzero(sound & (eyecatchers == LIVE_FOOTER))
-        sizes = values[picked, 0].astype(np.uint64)
-        padded = _is_padded(records[picked, :_LEAD], sizes)
-        footers.add(addresses[picked] - (padded_size(sizes) + np.uint64(width)), values[picked], padded)
+        eyecatchers = records["eyecatcher"].astype(np.uint32)
+        sizes, sites, categories = (records[name].astype(np.uint64) for name in ("size", "site", "category"))
+        words = addresses ^ sizes ^ sites ^ categories
+        residue = (words ^ words >> np.uint64(32)).astype(np.uint32) ^ eyecatchers ^ records["sum"]
+        if memory.word_size == 4:
+            residue ^= records["filler"]
+        sound = (residue == 0) & (sizes < size_limit(memory))
+        live, freed = eyecatchers == LIVE_HEADER, eyecatchers == FREED_HEADER
+        unsound += int(np.count_nonzero(live & ~sound))
+        headers.add(sound & (live | freed), addresses, sizes, sites, categories, freed)
+        starts = addresses - padded_size(sizes) - np.uint64(tag_size(memory))
+        padded = _is_padded(records["lead"], sizes)
+        footers.add(sound & (eyecatchers == LIVE_FOOTER), starts, sizes, sites, categories, padded)
     return Scan(headers.joined(), footers.joined(), unsound)
 
 
@@ -73,54 +72,60 @@ def padded_size(sizes: Words) -> Words:
     return (sizes + np.uint64(7)) & ~np.uint64(7)
 
 
-def _is_padded(leads: NDArray[np.uint8], sizes: Words) -> Flags:
-    wrong = leads.view("<u8")[:, 0] ^ np.frombuffer(PADDING * _LEAD, "<u8")
-    data_bytes = sizes & np.uint64(7)
-    padded: Flags = (data_bytes == 0) | (wrong >> (data_bytes * np.uint64(8)) == 0)
+def _is_padded(leads: Words, sizes: Words) -> Flags:
+    wrong = leads ^ np.frombuffer(PADDING * _LEAD, np.uint64)
+    data_bits = (sizes & np.uint64(7)) << np.uint64(3)
+    padded: Flags = (data_bits == 0) | (wrong >> data_bits == 0)
     return padded
 
 
-def _batches(
-    memory: Memory, start: int, end: int, progress: Progress | None
-) -> Iterator[tuple[Words, NDArray[np.uint8]]]:
+def _batches(memory: Memory, start: int, end: int, progress: Progress | None) -> Iterator[tuple[Words, NDArray[Any]]]:
     """The addresses and bytes of what may be tags, many chunks' worth at a time."""
-    addresses, records, count = [], [], 0
-    for found, taken in _candidates(memory, start, end, progress):
-        addresses.append(found)
-        records.append(taken)
-        if (count := count + len(found)) >= _CANDIDATES_A_BATCH:
-            yield np.concatenate(addresses), np.concatenate(records)
-            addresses, records, count = [], [], 0
-    if count:
-        yield np.concatenate(addresses), np.concatenate(records)
+    u32, word = memory.dtype("u4"), memory.dtype("word")
+    fields = [("lead", "<u8"), ("eyecatcher", u32), ("sum", u32), ("size", word), ("site", word), ("category", word)]
+    record = np.dtype(fields if memory.word_size == 8 else [*fields, ("filler", u32)])
+    candidates = _candidates(memory, start, end, progress)
+    while batch := list(_up_to(candidates, _CANDIDATES_A_BATCH)):
+        bases, indexes, taken = zip(*batch, strict=True)
+        offsets = np.concatenate(indexes).astype(np.uint64) * np.uint64(memory.word_size)
+        addresses = np.repeat(np.array(bases, np.uint64), list(map(len, indexes))) + offsets
+        yield addresses, np.frombuffer(b"".join(taken), record)
 
 
-def _candidates(
-    memory: Memory, start: int, end: int, progress: Progress | None
-) -> Iterator[tuple[Words, NDArray[np.uint8]]]:
+def _up_to(candidates: Iterator[_Candidates], count: int) -> Iterator[_Candidates]:
+    for found in candidates:
+        yield found
+        if (count := count - len(found[1])) <= 0:
+            return
+
+
+def _candidates(memory: Memory, start: int, end: int, progress: Progress | None) -> Iterator[_Candidates]:
     width, step = tag_size(memory), memory.word_size
-    # Whole words are compared as they are stored, so that nothing is swapped or strided.
+    # Eyecatchers are compared as they are stored, so that nothing is swapped.
     mask, wanted = (
-        np.frombuffer(value.to_bytes(4, memory.endian).ljust(step, b"\0"), f"u{step}")[0]
+        np.frombuffer(value.to_bytes(4, memory.endian), "<u4")[0]
         for value in (_COMMON_BITS, LIVE_HEADER & _COMMON_BITS)
     )
-    record = np.dtype((np.void, _LEAD + width))
+    word, window = np.dtype(f"<u{step}"), np.dtype((np.void, _LEAD + width))
     for address, size, data in memory.chunks(start, end, width - 1, progress):
         first = -address % step
         count = (min(size, len(data) - width + 1) - first + step - 1) // step
         if count <= 0:
             continue
-        words = data[first : first + count * step].view(mask.dtype)
-        offsets = ((words & mask) == wanted).nonzero()[0] * step + first
-        if not len(offsets):
+        # The cast keeps each word's first four bytes. It is quicker than a stride, and leaves less to compare.
+        leading = np.ndarray(count, word, data, first).astype(np.uint32)
+        leading &= mask
+        indexes = (leading == wanted).nonzero()[0]
+        if not len(indexes):
             continue
-        shift = -_LEAD
-        if offsets[0] < _LEAD:
-            # The bytes before the chunk are not at hand. Zeros are no padding, so that block gets a closer look.
-            data, shift = np.concatenate((np.zeros(_LEAD, np.uint8), data[: offsets[-1] + width])), 0
-        windows = np.ndarray(len(data) - record.itemsize + 1, record, data, strides=1)
-        taken = windows[offsets + shift].view(np.uint8).reshape(-1, record.itemsize)
-        yield offsets.astype(np.uint64) + np.uint64(address), taken
+        # The bytes before the chunk are not at hand. Zeros are no padding, so such a block gets a closer look.
+        early = _LEAD // step
+        head = indexes[:early][indexes[:early] < early].tolist() if indexes[0] < early else []
+        taken = b"".join([bytes(_LEAD) + data[first + index * step :][:width].tobytes() for index in head])
+        if count > early:
+            windows = np.ndarray(count - early, window, data, first, step)
+            taken += windows[indexes[len(head) :] - early].tobytes()
+        yield address + first, indexes, taken
 
 
 class _Pile:
@@ -129,10 +134,10 @@ class _Pile:
     def __init__(self) -> None:
         self._columns: list[list[NDArray[Any]]] = [[np.empty(0, kind)] for kind in ("u8", "u8", "u8", "u8", "?")]
 
-    def add(self, addresses: Words, values: NDArray[Any], flags: Flags) -> None:
-        parts = addresses, *(column.astype(np.uint64) for column in values.T), flags
+    def add(self, wanted: Flags, *parts: NDArray[Any]) -> None:
+        picked = np.flatnonzero(wanted)
         for column, part in zip(self._columns, parts, strict=True):
-            column.append(part)
+            column.append(part.take(picked))
 
     def joined(self) -> Tags:
         # Each column's parts are let go before the next is joined.

@@ -86,7 +86,7 @@ def _free_chain(memory: Memory, puddle: Puddle) -> _Chain:
 
 
 def _disagreements(memory: Memory, puddle: Puddle, chain: _Chain | None) -> list[Finding]:
-    marked = set(puddle.used_slots().tolist())
+    marked = set(puddle.used_slots())
     miscount = [] if len(marked) == puddle.used else [_wrong_count(memory, puddle, len(marked))]
     if chain is None:
         return miscount

@@ -9,7 +9,7 @@ import numpy as np
 
 from formatkit import Column, Finding, Input, Labels, Options, Table, UsageError
 from formatkit.jvm.j9.libraries import Names
-from formatkit.jvm.j9.pools import Puddle, read_puddle
+from formatkit.jvm.j9.pools import Puddle, all_used_slots, read_puddle
 from formatkit.jvm.j9.report import Report
 from formatkit.plugins.j9.pool.checks import misplacement
 from formatkit.plugins.j9.pool.selection import given_shape, required_pools
@@ -61,11 +61,8 @@ def list_slots(input: Input, columns: Sequence[Column], options: Options) -> Tab
     found, findings = _puddles(input, options)
     findings += [misplacement(input.memory, puddle) for _, puddle in found if puddle.misplaced]
     found = [(origin, puddle) for origin, puddle in found if not puddle.misplaced]
-    slots = [puddle.used_slots() for _, puddle in found]
-    counts = np.array([len(used) for used in slots], np.intp)
-    input.limits.require("count", int(counts.sum()), "the number of used slots")
-    rows = np.repeat(np.arange(len(found)), counts)
-    indexes = np.concatenate([np.empty(0, np.intp), *slots])
+    input.limits.require("count", sum(puddle.shape.elements for _, puddle in found), "the number of slots")
+    rows, indexes = all_used_slots([puddle for _, puddle in found])
     described = [(puddle.address, puddle.first_element, puddle.shape.element_size) for _, puddle in found]
     addresses, firsts, sizes = np.array(described, np.uint64).reshape(-1, 3).T
     elements = firsts[rows] + indexes.astype(np.uint64) * sizes[rows]

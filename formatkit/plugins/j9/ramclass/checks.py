@@ -10,6 +10,8 @@ from formatkit.jvm.j9.object_layout import lay_out
 from formatkit.jvm.j9.object_model import ObjectLayout
 from formatkit.jvm.j9.ram import EYECATCHER, RamClass, RamReader, all_ram_classes
 from formatkit.jvm.j9.report import Report, as_warnings
+from formatkit.jvm.j9.rom_index import all_rom_classes
+from formatkit.jvm.j9.segments import class_segments
 from formatkit.plugins.j9.ramclass.stored import LEAVES, REFERENCES, Description, read_description, stored_numbers
 
 _CONSEQUENCES = {
@@ -23,14 +25,21 @@ _CONSEQUENCES = {
 def check_all(input: Input) -> list[Finding]:
     reader, (classes, findings) = input.cached(RamReader), input.cached(all_ram_classes)
     report, unchecked = Report(input), Report(input)
-    known = {ram.address for ram in classes}
+    unchecked.add(*input.cached(class_segments).findings)
+    known, strays = {ram.address for ram in classes}, input.cached(all_rom_classes).strays
     # The settings are the VM's, so damage to them is no class's finding.
     can_compare = report.attempt("the VM's settings for object layout", None, lambda: input.cached(Calculator).settings)
     for ram in classes:
+        if ram.state == "unloading":
+            continue  # What it points at may be freed already.
+        if ram.rom_class in strays:
+            at, size = reader.field_address(ram, "romClass"), reader.memory.word_size
+            report.add(Finding("error", f"romClass is {ram.rom_class:#x}, where there is none", ram.address, at, size))
+            continue
         kind = unchecked.attempt("its ROM class", ram.address, reader.kind, ram)
         if kind == "array":
             report.attempt("the name", ram.address, reader.name, ram)
-        has_parent = report.attempt("the superclass", ram.address, _check_parent, reader, ram, known)
+        has_parent = report.attempt("the superclass", ram.address, _check_parent, input, ram, known)
         if can_compare and has_parent and kind == "class" and ram.state == "loaded":
             unchecked.attempt("the layout is not checked", ram.address, check_layout, input, ram, report)
     return [*findings, *report.findings, *as_warnings(unchecked.findings)]
@@ -45,11 +54,20 @@ def check_layout(input: Input, ram: RamClass, report: Report) -> None:
     report.add(*found)
 
 
-def _check_parent(reader: RamReader, ram: RamClass, known: set[int]) -> bool:
-    parent = reader.superclass(ram)
-    if ram.depth and (parent == ram.address or (parent not in known and reader.read(parent).eyecatcher != EYECATCHER)):
+def _check_parent(input: Input, ram: RamClass, known: set[int]) -> bool:
+    reader = input.cached(RamReader)
+    if not ram.depth:
+        return True
+    parent = reader.read(reader.superclass(ram))
+    is_class = parent.address in known or parent.eyecatcher == EYECATCHER
+    # A parent that lies too deep has only a wrong depth of its own, unless it really has such a line of parents.
+    if not is_class or (
+        parent.depth >= ram.depth and Report(input).attempt("", None, reader.superclass, parent) in known
+    ):
         at = reader.field_address(ram, "superclasses")
-        raise BadDataError(f"{parent:#x} can't be the J9Class at depth {ram.depth - 1}", at, reader.memory.word_size)
+        raise BadDataError(
+            f"{parent.address:#x} can't be the J9Class at depth {ram.depth - 1}", at, reader.memory.word_size
+        )
     return True
 
 

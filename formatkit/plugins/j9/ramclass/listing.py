@@ -15,6 +15,12 @@ from formatkit.jvm.j9.report import Report
 from formatkit.jvm.j9.segments import class_segments
 from formatkit.plugins.j9.ramclass.stored import LEAVES, REFERENCES, read_description, stored_numbers
 
+WHY_NO_LOCKWORD = {
+    "array": "an array never has one",
+    "primitive": "a primitive type has no instances",
+    "interface": "an interface has no instances of its own",
+}
+
 
 def list_classes(input: Input, columns: Sequence[Column]) -> Table:
     reader, report = input.cached(RamReader), Report(input)
@@ -23,7 +29,7 @@ def list_classes(input: Input, columns: Sequence[Column]) -> Table:
 
     def reason(index: int) -> str | None:
         layout = _layout(input, classes[index], Report(input))
-        return layout.lockword.reason if layout else None
+        return layout.lockword.reason if layout else WHY_NO_LOCKWORD.get(rows[index]["kind"])
 
     data = {column.name: [row.get(column.name) for row in rows] for column in columns}
     reasons = {"lockword_reason": Labels(np.arange(len(rows)), reason)}

@@ -11,7 +11,7 @@ from formatkit.plugins.j9.ramclass.stored import Description
 
 # Of a slot's roles, the picture shows the last.
 _ROLES = ("padding", "reference", "leaf", "data", "lockword", "finalize link", "self-referencing", "backfill gap")
-_UNKNOWN = "data"
+_DATA = "data"
 
 
 class Slots:
@@ -47,7 +47,7 @@ class Slots:
 
     def node(self) -> Node:
         count, size = self._references.slots, self._references.size(self._memory.word_size)
-        cells = bytearray([_ROLES.index("padding" if self._has_layout else _UNKNOWN)]) * count
+        cells = bytearray([_ROLES.index("padding" if self._has_layout else _DATA)]) * count
         for slot in self._fields.keys() | self._roles.keys():
             if 0 <= slot < count:
                 cells[slot] = _ROLES.index(self._roles_of(slot)[-1])
@@ -59,7 +59,11 @@ class Slots:
         return offset // self._width - 1
 
     def _roles_of(self, slot: int) -> list[str]:
-        return self._roles.get(slot) or ["padding" if self._has_layout and slot not in self._fields else _UNKNOWN]
+        roles = self._roles.get(slot, [])
+        # With references of 8 bytes, the gap shares its slot with a field.
+        if roles == ["backfill gap"] and slot in self._fields:
+            return [_DATA, *roles]
+        return roles or ["padding" if self._has_layout and slot not in self._fields else _DATA]
 
     def _slot_node(self, slot: int) -> Node:
         size, value = self._memory.word_size, self._references.bits >> slot & 1
@@ -67,7 +71,7 @@ class Slots:
         stored = word < self._references.at + self._references.size(size)
         node = bit_node(f"[{slot}]", value, self._memory, word, size, bit) if stored else Node(f"[{slot}]", value)
         roles = self._roles_of(slot)
-        named = (field for field in self._fields.get(slot, ()) if not field.hidden or roles == [_UNKNOWN])
+        named = (field for field in self._fields.get(slot, ()) if not field.hidden or _DATA in roles)
         names = ", ".join(f"{field.name} {field.signature}" for field in named)
         node.text = f"offset {(slot + 1) * self._width}, {', '.join(roles)}" + (f": {names}" if names else "")
         return node

@@ -10,7 +10,7 @@ from formatkit.jvm.j9.object_model import NO_LOCKWORD, ObjectLayout, PlacedField
 from formatkit.jvm.j9.ram import EYECATCHER, RamClass, RamReader, eyecatcher_finding
 from formatkit.jvm.j9.report import Report, as_warnings
 from formatkit.plugins.j9.ramclass.checks import check_layout
-from formatkit.plugins.j9.ramclass.listing import class_around
+from formatkit.plugins.j9.ramclass.listing import WHY_NO_LOCKWORD, class_around
 from formatkit.plugins.j9.ramclass.slots import Slots
 from formatkit.plugins.j9.ramclass.stored import LEAVES, REFERENCES, Description, read_description, stored_numbers
 
@@ -26,6 +26,8 @@ def decode(input: Input, at: int) -> Node:
         root.text = f"{kind} {name}" + ("" if ram.state == "loaded" else f", {ram.state}")
     if kind == "class":
         root.add(*_instance(input, ram, report))
+    elif kind:
+        root.add(Node("lockword", text=f"none: {WHY_NO_LOCKWORD[kind]}"))
     for finding in dict.fromkeys(report.findings):
         holder = next((node for node in root if node.covers(finding.damage_at or 0)), root)
         holder.findings.append(finding)

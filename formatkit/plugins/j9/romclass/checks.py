@@ -24,16 +24,15 @@ class _Part(NamedTuple):
 
 
 def check_all(input: Input) -> list[Finding]:
-    classes, misfits, findings = input.cached(all_rom_classes)
-    reader, report = input.cached(RomReader), Report(input)
+    reader, index, report = input.cached(RomReader), input.cached(all_rom_classes), Report(input)
     # Classes share their strings. A bad one is reported once, for the class that it names if there is one.
     seen: set[int] = set()
-    for rom in classes:
+    for rom in index.classes:
         _check_names(reader, rom, {"className": rom.name_at}, seen, report)
-    for rom in classes:
+    for rom in index.classes:
         _check_other_names(reader, rom, seen, report)
-        _check_rules(input, rom, report, read_parts=rom.address not in misfits)
-    return [*findings, *report.findings]
+        _check_rules(input, rom, report, read_parts=rom.address not in index.misfits)
+    return [*index.findings, *report.findings]
 
 
 def check_header(input: Input, rom: RomClass) -> list[Finding]:

@@ -35,9 +35,8 @@ def places(input: Input, format: str, address: int) -> Iterator[Place]:
 
 def extents(input: Input) -> Iterator[range]:
     """The strings outside them are read by `check`."""
-    classes, misfits, _ = input.cached(all_rom_classes)
-    header_size = input.cached(RomReader).header_size
-    return (rom.extent[:header_size] if rom.address in misfits else rom.extent for rom in classes)
+    index, header_size = input.cached(all_rom_classes), input.cached(RomReader).header_size
+    return (rom.extent[:header_size] if rom.address in index.misfits else rom.extent for rom in index.classes)
 
 
 def _row(reader: RomReader, rom: RomClass, report: Report) -> dict[str, Any]:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache
+from functools import partial
 
-from formatkit import Finding, Input
+from formatkit import BadDataError, Finding, Input
 from formatkit.jvm.j9.flags import MethodFlag
 from formatkit.jvm.j9.report import Report, as_warnings
 from formatkit.jvm.j9.rom import RomClass, RomReader
-from formatkit.jvm.j9.rom_index import all_rom_classes, class_around
+from formatkit.jvm.j9.rom_index import all_rom_classes, class_around, segment_of
 from formatkit.plugins.stackmap.opcodes import standard_opcode_name
 from formatkit.plugins.stackmap.provider import StackMap
 
@@ -28,25 +28,24 @@ _OWN_OPCODES = {
 
 
 def all_stack_maps(input: Input) -> Iterator[StackMap | Finding]:
-    reader, index, report = input.cached(RomReader), input.cached(all_rom_classes), Report(input)
+    index, report = input.cached(all_rom_classes), Report(input)
     for rom in index.classes:
         with report.reading(f"the methods of the ROM class at {rom.address:#x}"):
-            yield from _tables(reader, rom, report)
+            yield from _tables(input, rom, report)
     yield from as_warnings([*index.findings, *report.findings])
 
 
 def stack_map_at(input: Input, address: int) -> StackMap | None:
     if (rom := class_around(input, address)) is None:
         return None
-    tables = _tables(input.cached(RomReader), rom, Report(input))
+    tables = _tables(input, rom, Report(input))
     return next((table for table in tables if table.at <= address < table.at + len(table.data)), None)
 
 
-def _tables(reader: RomReader, rom: RomClass, report: Report) -> Iterator[StackMap]:
-    entry_types = cache(lambda: reader.entry_types(rom))
-
-    def class_name_at(index: int) -> str:
-        return reader.class_name(rom, entry_types(), index)
+def _tables(input: Input, rom: RomClass, report: Report) -> Iterator[StackMap]:
+    reader = input.cached(RomReader)
+    types = report.attempt("a constant pool", None, _entry_types, input, rom)
+    class_name_at = None if types is None else partial(reader.class_name, rom, types)
 
     def text(address: int) -> str | None:
         return report.attempt("a name", None, reader.text, address)
@@ -69,3 +68,9 @@ def _tables(reader: RomReader, rom: RomClass, report: Report) -> Iterator[StackM
 
 def _opcode_name(opcode: int) -> str | None:
     return _OWN_OPCODES.get(opcode) or standard_opcode_name(opcode)
+
+
+def _entry_types(input: Input, rom: RomClass) -> bytes:
+    if rom.rom_cp_count and segment_of(input, rom.cp_shape_at) != segment_of(input, rom.address):
+        raise BadDataError(f"the types of its entries lie outside the segment of the class at {rom.address:#x}")
+    return input.cached(RomReader).entry_types(rom)
