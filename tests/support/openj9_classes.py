@@ -18,7 +18,6 @@ _METHOD_PARTS = {
     "stack_map": 0x10000000,
     "parameters": 0x800000,
 }
-_ARENA = 4096
 
 
 def field(name, signature, flags=0, **parts):
@@ -35,9 +34,9 @@ def method(name, signature, code=b"\xac", flags=0, **parts):
 class ClassWriter:
     """ROM classes follow each other with no gap, so their strings go into room that is set aside before."""
 
-    def __init__(self, image):
+    def __init__(self, image, room):
         self.image = image
-        self._free = image.allocate(_ARENA)
+        self._free = image.allocate(room)
         self._arena_end = image.end
         self._texts = {}
 

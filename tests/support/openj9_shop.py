@@ -46,10 +46,11 @@ def open_shop(arch, folder, process=None, **settings):
     return formatkit.open(shop(arch).image.save_core(folder / f"{arch}.core", arch, process or Process()), **settings)
 
 
-def build_shop(arch):
+def build_shop(arch, copies=0):
+    """`copies` adds so many more classes with a stack map, pools and blocks."""
     endian, word_size, reference_size = MACHINES[arch]
     image = J9Image(endian, word_size)
-    it = SimpleNamespace(image=image, reference_size=reference_size)
+    it = SimpleNamespace(image=image, reference_size=reference_size, copies=[f"shop/Copy{n}" for n in range(copies)])
     it.ras = image.new("J9RAS", eyecatcher=b"J9VMRAS", bitpattern1=0xAA55AA55, bitpattern2=0xAA55AA55, version=0x50000)
     it.vm = image.new(
         "J9JavaVM", j9ras=it.ras, extendedRuntimeFlags2=0x10 | 2 * (reference_size == 4), dCacheLineSize=64
@@ -66,11 +67,14 @@ def build_shop(arch):
     image.put(
         it.ras, "J9RAS", ddrData=it.blob, vm=it.vm, pid=4242, hostname=b"shop-1", osname=b"Linux", serviceLevel=level
     )
-    writer = c.ClassWriter(image)
+    writer = c.ClassWriter(image, room=4096 + 32 * copies)
     _add_blocks(it)
     _add_pools(it, writer)
     _add_rom_classes(it, writer)
     _add_ram_classes(it, writer)
+    for number in range(copies):
+        image.block(number % 100, f"copy.c:{number % 50}")
+        image.pool(16, 8, [[0, 3], [1, 2, 5]], site="copies.c:1")
     return it
 
 
@@ -109,10 +113,9 @@ def _add_pools(it, writer):
     it.thread = image.new("J9VMThread", osThread=native)
     it.worker = image.new("J9VMThread", monitorEnterRecordPool=pools.monitors.at, linkNext=it.thread)
     image.put(it.thread, "J9VMThread", linkNext=it.worker)
-    image.put(
-        it.vm, "J9JavaVM", mainThread=it.thread, jniGlobalReferences=pools.references.at, classLoaderBlocks=pools.loaders.at,
-        lockwordExceptions=image.new("J9HashTable", listNodePool=pools.exceptions.at),
-    )  # fmt: skip
+    exceptions = image.new("J9HashTable", listNodePool=pools.exceptions.at)
+    image.put(it.vm, "J9JavaVM", mainThread=it.thread, lockwordExceptions=exceptions)
+    image.put(it.vm, "J9JavaVM", jniGlobalReferences=pools.references.at, classLoaderBlocks=pools.loaders.at)
 
 
 def _order(writer):
@@ -160,6 +163,9 @@ def _add_rom_classes(it, writer):
         "shop/Priced": writer.rom("shop/Priced", OBJECT, flags=0x600),
         "[L": writer.rom("[L", OBJECT, flags=0x10000),
     }
+    counting = c.method("count", "()V", bytes(4), stack_map=c.frames(b"\xfc\0\x01\x01", b"\x01"))
+    members = [c.field("next", any_object), *node[1:], counting]
+    it.rom |= {name: writer.rom(name, OBJECT, members=members) for name in it.copies}
     it.rom_segment = it.image.new("J9MemorySegment", type=0x20000, heapBase=it.rom[OBJECT].at, heapAlloc=it.image.end)
     it.rom["int"] = writer.rom("int", flags=0x20000)
     link = writer.field(c.field("gcLink", "I" if it.reference_size == 4 else "J"))
@@ -180,6 +186,8 @@ def _add_ram_classes(it, writer):
     for name, leaf, arity in (("[Lshop/Node;", "shop/Node", 1), ("[[I", "int", 2)):
         ram[name] = writer.ram(it.rom["[L"], ram[OBJECT], it.loader, size)
         image.put(ram[name].at, "J9ArrayClass", leafComponentType=ram[leaf].at, arity=arity)
+    like_node = (*LAYOUTS["shop/Node"][size][:4], (0, 0), *LAYOUTS["shop/Node"][size][5:])
+    ram |= {name: writer.ram(it.rom[name], ram[OBJECT], it.loader, size, like_node) for name in it.copies}
     newest = 0
     for written in ram.values():
         image.put(written.at, "J9Class", nextClassInSegment=newest)
@@ -202,6 +210,17 @@ def put(input, it, address, struct, **values):
         field, at = it.image.structs[struct].fields[name], it.image.field(address, struct, name)
         value = value and value - at if field.kind == "SRP" else it.image.word(value) if field.code == "P" else value
         input.memory.write(at, it.image.pack(field.code, value))
+
+
+def set_link(input, it, at, target, code="i"):
+    """Overwrite a self-relative pointer."""
+    input.memory.write(at, it.image.pack(code, target and target - at))
+
+
+def only_finding(input):
+    """The one thing that `check` finds."""
+    (finding,) = input.check()
+    return finding
 
 
 def errors(input):
