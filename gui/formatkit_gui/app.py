@@ -26,6 +26,8 @@ _SWITCH_SECONDS = 0.0005
 
 def application(platform: str | None = None) -> QApplication:
     sys.setswitchinterval(_SWITCH_SECONDS)
+    if platform == "offscreen":
+        QLoggingCategory.setFilterRules("default.warning=false")  # It warns of each thing that it lacks.
     app = QApplication.instance() or QApplication(["formatkit", *(["-platform", platform] if platform else [])])
     assert isinstance(app, QApplication)
     return app
@@ -58,7 +60,7 @@ def run(request: Request | None, registry: Registry) -> int:
 def screenshot(request: Request | None, registry: Registry, path: Path) -> None:
     """Save the window as it is once all is loaded. It needs no display, and uses none of the user's settings."""
     application("offscreen")
-    QLoggingCategory.setFilterRules("default.warning=false")  # That platform warns of each thing that it lacks.
+
     with tempfile.TemporaryDirectory() as folder:
         window = Window(registry, Preferences(Path(folder)))
         try:

@@ -139,6 +139,7 @@ class _LocationForm(Form):
         self._location = QLineEdit(placeholderText="pid:1234 or hex:cafebabe", maxLength=1 << 24)
         self.fields.addRow("&Input", self._location)
         self.fields.addRow("", label("A process is only read, and keeps running.", "muted"))
+        self._location.setFocus()
 
     def submit(self) -> None:
         if (location := self._location.text().strip()) in ("", "-"):

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from formatkit_gui.panels.mark_form import MarkForm, mark_of_selection
@@ -16,7 +14,7 @@ from formatkit_gui.state.session import Session
 from formatkit_gui.state.watches import HITS_KEPT, Hit, Watched
 from formatkit_gui.timers import delayed
 from formatkit_gui.widgets.icons import badge
-from formatkit_gui.widgets.parts import Line, Panel, bar, column, frame, label, split, tool_button
+from formatkit_gui.widgets.parts import Line, Panel, bar, column, frame, label, on_keys, split, tool_button
 from formatkit_gui.widgets.rows import Heading, ListView
 
 _MS_BEFORE_SAVING = 500
@@ -35,7 +33,7 @@ class _MarksPanel(Panel):
         marks.chosen.connect(lambda row: self._go(self.mark_of(row)))
         marks.selectionModel().selectionChanged.connect(self._offer)
         for keys, act in (("Del", self._remove_current), ("F2", self._edit)):
-            QShortcut(QKeySequence(keys), marks, act, context=Qt.ShortcutContext.WidgetShortcut)
+            on_keys(marks, keys, act)
         self._offer()
 
     def mark_of(self, row: Any) -> Mark:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from functools import partial
 from itertools import islice
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
 from formatkit_gui.state import walks
@@ -15,6 +13,7 @@ from formatkit_gui.state.session import Session
 from formatkit_gui.widgets.parts import (
     entry,
     label,
+    on_keys,
     row,
 )
 
@@ -37,8 +36,7 @@ class TreeSearch(QWidget):
         self.setFocusProxy(self.entry)
         self.entry.textChanged.connect(self._forget)
         self.entry.returnPressed.connect(partial(self._step, 1))
-        back = QShortcut(QKeySequence("Shift+Return"), self.entry, context=Qt.ShortcutContext.WidgetShortcut)
-        back.activated.connect(partial(self._step, -1))
+        on_keys(self.entry, "Shift+Return", partial(self._step, -1))
         session.navigator.tree_changed.connect(self._forget)
         session.jobs.cancelled.connect(self._cancelled)
 

@@ -177,7 +177,9 @@ class TreeView(QTreeView):
             depth, longest = max(rows, key=lambda pair: 2 * pair[0] + len(pair[1].label))
             name = (depth + 1) * self.indentation() + plain.horizontalAdvance(longest.label)
             name += _ICON_ROOM * bool(self._navigator.damage.findings)
-            value = code.horizontalAdvance("0" * max(len(row.value) if row.meaning else 0 for _, row in rows))
+            value = code.horizontalAdvance(
+                "0" * max(len(row.value) if row.meaning or row.node.findings or row.node.link else 0 for _, row in rows)
+            )
             address = code.horizontalAdvance(f"{max(row.at or 0 for _, row in rows):#x}")
             address += _ICON_ROOM * bool(self._session.watches.all)
             needs = {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -135,14 +136,27 @@ class Outline:
 
     def at_address(self, address: int, space: Space) -> Item | None:
         """The innermost node with that byte. Bit fields share bytes, so their word is the answer."""
-        root = self.root.node
-        with self.decoding():
-            trail = root.locate(address, space.memory)
-            if not trail and space is self.root.space:
-                trail = root.locate(address)
-            while len(trail) > 1 and trail[-1].mask and is_word(trail[-2]):
-                trail.pop()
-            return self.at_route(_route_of(trail)) if trail else None
+        route = self._locate(self.root.node, self.space.memory, address, space.memory, 0)
+        return None if route is None else self.at_route(route)
+
+    def near(self, children: Sequence[Node], window: range) -> list[tuple[int, Node]]:
+        """The children that may lie in a window, with their positions. Of a long lazy array no others are made."""
+        indexes = range(len(children))
+        if isinstance(children, LazyNodes) and len(children) > BUCKET:
+            if not children.ordered:
+                return []
+
+            def start_of(index: int) -> int:
+                return self.child(children, index).at or 0
+
+            # One more before, which may be longer; and bit fields are at most eight to a byte.
+            low = max(0, bisect_right(indexes, window.start, key=start_of) - 2)
+            indexes = indexes[low : bisect_left(indexes, window.stop, key=start_of)][: 8 * len(window) + 2]
+        return [(index, self.child(children, index)) for index in indexes]
+
+    def inner(self, node: Node, depth: int) -> Sequence[Node]:
+        """The children for a walk, which must end even if the tree does not."""
+        return self.below(node) if node.expandable and depth < self.input.limits.depth else ()
 
     @contextmanager
     def decoding(self) -> Iterator[None]:
@@ -150,6 +164,18 @@ class Outline:
         checkpoint()
         with self._lock, self.input.registry.blaming(self.format), self.input.memory.decoding(self.format.name):
             yield
+
+    def _locate(self, node: Node, memory: Memory, address: int, wanted: Memory, depth: int) -> Route | None:
+        # Not Node.locate, in which one child's exception would hide all the others.
+        memory = node.space or memory
+        near = self.near(self.inner(node, depth), range(address, address + 1))
+        # A child may lie outside its parent, so the others are tried too, after those that cover the byte.
+        for index, child in sorted(near, key=lambda pair: not pair[1].covers(address)):
+            if (child.expandable or child.covers(address)) and not (child.mask and is_word(node)):
+                route = self._locate(child, memory, address, wanted, depth + 1)
+                if route is not None:
+                    return (index, *route)
+        return () if memory is wanted and node.covers(address) else None
 
     def _made(self, index: int, make: Callable[[], Node]) -> Node:
         try:

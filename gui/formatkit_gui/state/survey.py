@@ -15,7 +15,7 @@ from formatkit_gui.jobs import Jobs, progress
 if TYPE_CHECKING:
     from formatkit import Table
 
-_CHANNEL = "survey"
+_CHANNEL = "scan"
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from formatkit import Finding, LazyNodes, Memory, Node, join_path, value_text
 from formatkit_gui.jobs import checkpoint
-from formatkit_gui.state.outline import BUCKET, Item, Outline, Route, is_word
+from formatkit_gui.state.outline import Item, Outline, Route, is_word
 from formatkit_gui.state.spaces import Space
 
 
@@ -17,7 +16,7 @@ def walk(outline: Outline, only_damaged: bool = False) -> Iterator[tuple[Route, 
     """Each node with its route and path, parents first."""
 
     def visit(node: Node, route: Route, path: str) -> Iterator[tuple[Route, str, Node]]:
-        children = outline.below(node) if node.expandable and len(route) < outline.input.limits.depth else ()
+        children = outline.inner(node, len(route))
         yield route, path, node
         if only_damaged and isinstance(children, LazyNodes) and children.damaged is not None:
             numbered: Iterator[tuple[int, Node]] = ((i, outline.child(children, i)) for i in children.damaged)
@@ -97,8 +96,8 @@ class FieldMap:
     def _visit(self, node: Node, path: str, memory: Memory, tint: int, depth: int) -> None:
         checkpoint()
         memory = node.space or memory
-        children = self.outline.below(node) if node.expandable and depth < self.outline.input.limits.depth else ()
-        numbered = [pair for pair in self._near(children) if not (pair[1].mask and is_word(node))]
+        near = self.outline.near(self.outline.inner(node, depth), self.window)
+        numbered = [pair for pair in near if not (pair[1].mask and is_word(node))]
         if node.at is not None and memory is self.space.memory:
             low, high = max(node.at, self.window.start), min(node.at + (node.size or 0), self.window.stop)
             if low < high:
@@ -108,18 +107,3 @@ class FieldMap:
         # Where siblings overlap the first wins, as it does for a click.
         for index, child in reversed(numbered):
             self._visit(child, join_path(path, child.name), memory, tint + index, depth + 1)
-
-    def _near(self, children: Sequence[Node]) -> list[tuple[int, Node]]:
-        """The children that may lie in the window. Of a long lazy array, no others are made."""
-        if not isinstance(children, LazyNodes) or len(children) <= BUCKET:
-            return [(index, self.outline.child(children, index)) for index in range(len(children))]
-        if not children.ordered:
-            return []
-        indexes = range(len(children))
-
-        def start_of(index: int) -> int:
-            return self.outline.child(children, index).at or 0
-
-        low = max(0, bisect_right(indexes, self.window.start, key=start_of) - 1)
-        high = min(bisect_left(indexes, self.window.stop, key=start_of), low + len(self.window))
-        return [(index, self.outline.child(children, index)) for index in indexes[low:high]]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QKeySequence, QPainter, QPaintEvent, QShortcut
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFrame,
@@ -102,6 +102,13 @@ def tool_button(text: str, clicked: Callable[[], object] | None = None, help: st
     if clicked:
         button.clicked.connect(lambda: clicked())
     return button
+
+
+def on_keys(widget: QWidget, keys: str, act: Callable[[], object]) -> None:
+    """Act on these keys while the widget has the focus."""
+    shortcut = QShortcut(QKeySequence(keys), widget)
+    shortcut.setContext(Qt.ShortcutContext.WidgetShortcut)
+    shortcut.activated.connect(act)
 
 
 def entry(placeholder: str, icon_name: str) -> QLineEdit:

@@ -1,0 +1,124 @@
+"""Watches, bookmarks and notes."""
+
+import json
+
+import pytest
+from PySide6.QtCore import Qt
+
+from formatkit_gui.panels.tree_model import ADDRESS
+from formatkit_gui.state.marks import COLOURS
+from formatkit_gui.state.watches import HITS_KEPT
+from tests.support.viewer_parcels import BASE, FAR, Parcel, Running, at
+
+
+def hits(user):
+    return [row[:4] for row in user.cells(user.panels.watches.log)]
+
+
+def marks_file(user):
+    (file,) = user.window.preferences.marks_folder.iterdir()
+    return file
+
+
+def test_a_watch_on_a_node_is_named_coloured_and_drawn(user):
+    user.click_node("flags")
+    user.press("F9")
+    user.type("the flags")
+    user.choose(user.dialog.colour, "Green")
+    user.press("Return")
+    assert user.cells(user.panels.watches.list)[0][:2] == ["the flags", "0x10004:2"]
+    assert ["load", "0x10004", "0x9805", "parcel > flags"] in hits(user)
+    assert COLOURS["green"] in user.colours_of(BASE + 5)
+    assert COLOURS["green"] not in user.colours_of(BASE + 9)
+    assert COLOURS["green"] in [colour for _, colour in user.hex.scroll_bar.ticks()]
+    badged = [index for index in user.nodes() if index.siblingAtColumn(ADDRESS).data(Qt.ItemDataRole.DecorationRole)]
+    assert [index.data() for index in badged] == ["parcel", "flags", "kind", "mode", "weight"]
+
+
+def test_loads_and_stores_are_told_apart_and_a_hit_leads_to_its_bytes(start, core):
+    user = start().open(core, "parcel", BASE, watches=[(BASE + 4, 2)], patches=[(BASE + 5, b"\x07")])
+    assert hits(user)[-1] == ["store", "0x10005", "0x05 → 0x07", "your edit"]
+    tips = [user.node(path).data(Qt.ItemDataRole.ToolTipRole) for path in ("flags.kind", "flags.weight")]
+    assert [("load" in tip, "store" in tip) for tip in tips] == [(True, False), (True, True)]
+    user.go_to(hex(FAR))
+    user.press("Ctrl+3")
+    user.click_on("Stores only")
+    user.click_row(user.panels.watches.log, 0)
+    assert (len(hits(user)), user.selected) == (1, (BASE + 5, 1))
+
+
+def test_the_log_is_bounded_and_a_repaint_adds_nothing(start, core):
+    user = start().open(core, "parcel", BASE, watches=[(BASE + 0x800, 2), (at(5), 1)])
+    user.hex.repaint()
+    user.wait()
+    assert hits(user) == []
+    for value in range(HITS_KEPT + 50):
+        user.session.input.memory.set(BASE + 0x800, 16, value)
+    user.wait()
+    assert user.panels.watches.log.model().rowCount() == HITS_KEPT
+    assert user.cells(user.panels.watches.list)[0][3] == f"{HITS_KEPT + 50:,}"
+    user.press("Ctrl+3")
+    user.click_on("Clear")
+    assert hits(user) == []
+
+
+def test_a_watch_is_changed_and_removed_by_key(start, core):
+    user = start().open(core, "parcel", BASE, watches=[(BASE, 1)])
+    user.press("Ctrl+3", "Down", "F2")
+    user.fill(user.dialog.length, "0")
+    user.press("Return")
+    assert "at least one byte" in user.dialog.complaint.text()
+    user.fill(user.dialog.length, "4")
+    user.press("Return")
+    assert [(watch.address, watch.size) for watch in user.session.input.memory.watches] == [(BASE, 4)]
+    user.press("Ctrl+3", "Del")
+    assert user.session.input.memory.watches == ()
+
+
+def test_a_live_process_is_polled_and_its_change_is_shown(start):
+    user = start(Parcel(), process := Running()).open("running:", "parcel", BASE, watches=[(BASE + 16, 4)])
+    process.data[19] += 1
+    user.until(lambda: user.node_cells("size")[1] == "301")
+    assert ["store", "0x10010", "0x0000012c → 0x0000012d", "process"] in hits(user)
+    assert not user.window.preferences.marks_folder.exists()
+
+
+def test_watches_bookmarks_and_notes_are_kept_for_each_input(user, start, core, tmp_path):
+    user.click_byte(at(1) + 1)
+    user.press("Shift+Right", "F9", "Return", "Ctrl+B")
+    user.type("second")
+    user.fill(user.dialog.note, "look again")
+    user.press("Return")
+    user.click(user.panels.bookmarks.notes.viewport())
+    user.type("it was the pears")
+    user = start().open(core)
+    assert json.loads(marks_file(user).read_text())["version"] == 1
+    assert [(watch.address, watch.size) for watch in user.session.input.memory.watches] == [(at(1) + 1, 2)]
+    user.press("Ctrl+5")
+    assert user.cells(user.panels.bookmarks.list) == [["second", "0x10021:2", "look again"]]
+    assert user.panels.bookmarks.notes.toPlainText() == "it was the pears"
+    user.click_row(user.panels.bookmarks.list, 0)
+    assert (user.path, user.selected) == ("header.magic", (at(1) + 1, 2))
+    (other := tmp_path / "other.core").write_bytes(core.read_bytes())
+    assert user.open(other).panels.bookmarks.list.model().rowCount() == 0
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda text: text[:20],
+        lambda text: "[]",
+        lambda text: text.replace('"version": 1', '"version": 2'),
+        lambda text: text.replace('"size": 32', '"size": -1'),
+    ],
+)
+def test_an_unreadable_file_of_marks_is_set_aside_and_reported(user, core, spoil):
+    user.press("Ctrl+B", "Return")
+    file = marks_file(user)
+    file.write_text(spoiled := spoil(file.read_text()))
+    user.open(core, "parcel", BASE)
+    aside = marks_file(user)
+    assert f"set aside as {aside}" in user.window.banner.message
+    user.press("Ctrl+B", "Return")
+    assert aside.read_text() == spoiled
+    assert len(json.loads(file.read_text())["bookmarks"]) == 1
