@@ -23,7 +23,7 @@ def describe(input: Input) -> Info:
     found = _recognise(input) or Description(crash=_crash_in_notes(source.process))
     if source.process and not found.vm:
         found.warnings.append("no JVM was found in this process; for any other program's core, use gdb")
-    crash = found.crash
+    crash = source.crash if source.crash and not input.settings.hs_err else found.crash
     if crash and crash.pc is not None and crash.where is None:
         crash = replace(crash, where=placing.one_line(input, crash.pc))
     process = {"pid": source.process.pid, "command_line": source.process.command_line} if source.process else {}

@@ -35,11 +35,20 @@ def innermost_instance(input: Input, address: int) -> Place:
 
 
 def _instances(input: Input, address: int) -> list[Place]:
-    found: list[Place] = []
+    ranked: list[tuple[int, Place]] = []
     for format in input.registry.formats.values():
         with input.surviving(format):
-            found += format.whatis(input, address)
-    return sorted(found, key=lambda place: -place.size)
+            ranked += _with_ranks(list(format.whatis(input, address)), address)
+    return [place for _, place in sorted(ranked, key=lambda pair: -pair[0])]
+
+
+def _with_ranks(places: list[Place], address: int) -> list[tuple[int, Place]]:
+    """A place ranks by its size. One that owns the address from elsewhere, as a pool does, ranks as the next."""
+    ranked: list[tuple[int, Place]] = []
+    for place in reversed(places):
+        is_apart = bool(ranked) and not place.at <= address < place.at + place.size
+        ranked.append((ranked[-1][0] if is_apart else place.size, place))
+    return ranked[::-1]
 
 
 def _mapping(input: Input, address: int) -> list[Place]:

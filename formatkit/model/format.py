@@ -72,7 +72,7 @@ class Format:
         return input.list(self).findings if self.columns else input.decode(self).all_findings()
 
     def whatis(self, input: Input, address: int) -> Iterable[Place]:
-        """The instances that contain an address."""
+        """The instances that contain an address, outermost first."""
         return ()
 
     def needs(self, input: Input) -> Iterable[range]:

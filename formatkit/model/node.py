@@ -75,6 +75,11 @@ class LazyNodes(Sequence["Node"]):
         # A pass over millions of children must not keep them all.
         return (self._made.get(index) or self._make_safely(index) for index in range(self._count))
 
+    def near(self, address: int, space: Memory | None) -> list[Node]:
+        """The children that may hold an address: the last that starts at or before it, and the one before."""
+        after = bisect_right(self, address, key=lambda child: child.at or 0) if self.ordered else 0
+        return self[max(0, after - 2) : after]
+
     def _make_safely(self, index: int) -> Node:
         try:
             return self._make(index)
@@ -273,18 +278,12 @@ class Node:
         space = self.space or inherited
         children = self.children
         if isinstance(children, LazyNodes):
-            children = _candidates(children, address) if children.ordered else []
+            children = children.near(address, wanted)
         # A child may lie outside its parent, so the others are tried too, after those that cover it.
         for child in sorted(children, key=lambda child: not child.covers(address)):
             if (child.expandable or child.covers(address)) and (trail := child._locate(address, wanted, space)):
                 return [self, *trail]
         return [self] if space is wanted and self.covers(address) else []
-
-
-def _candidates(children: LazyNodes, address: int) -> list[Node]:
-    """The last child that starts at or before an address, and the one before, which may be longer."""
-    after = bisect_right(children, address, key=lambda child: child.at or 0)
-    return children[max(0, after - 2) : after]
 
 
 def _children_with_findings(node: Node) -> Iterable[Node]:
