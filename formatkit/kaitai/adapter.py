@@ -73,12 +73,9 @@ def _enclosing_twin(record: Record) -> Record | None:
     """The same structure further up the tree, if offsets have led in a circle."""
     if not record.type.follows_offsets:
         return None
-    span, place = record.span, _identity(record)
-    while span.parent:
-        span = span.parent
-        if (outer := span.record) and outer.type is record.type and _identity(outer) == place:
-            return outer
-    return None
+    place = _identity(record)
+    enclosing = (span.record for span in record.span.lineage() if span.record and span.record is not record)
+    return next((outer for outer in enclosing if outer.type is record.type and _identity(outer) == place), None)
 
 
 def _identity(record: Record) -> tuple[object, ...]:

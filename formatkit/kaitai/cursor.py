@@ -17,17 +17,8 @@ if TYPE_CHECKING:
     from formatkit.kaitai.reading import Reading, Span
 
 NUMBER_CODES = {
-    "u1": "B",
-    "s1": "b",
-    "u2": "H",
-    "s2": "h",
-    "u4": "I",
-    "s4": "i",
-    "u8": "Q",
-    "s8": "q",
-    "f4": "f",
-    "f8": "d",
-}
+    "u1": "B", "s1": "b", "u2": "H", "s2": "h", "u4": "I", "s4": "i", "u8": "Q", "s8": "q", "f4": "f", "f8": "d",
+}  # fmt: skip
 
 _FIRST_LOOK = 64
 _LONGEST_LOOK = 1 << 20

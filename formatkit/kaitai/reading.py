@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from array import array
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
 from formatkit.errors import LimitError
 from formatkit.kaitai.failures import finding_for
 from formatkit.kaitai.schema import FieldSpec, Schema, TypeSpec, python_name
 from formatkit.limits import Limits
+from formatkit.memory.space import Memory
 from formatkit.model.finding import Finding
 from formatkit.model.node import join_path
 
@@ -63,14 +67,14 @@ class Span:
 
     @property
     def path(self) -> str:
-        names, span = [], self
-        while span.parent:
-            names.append(span.name)
+        return reduce(join_path, reversed([span.name for span in self.lineage() if span.parent]), "")
+
+    def lineage(self) -> Iterator[Span]:
+        """This span, then its parent, and so on up to the root."""
+        span: Span | None = self
+        while span:
+            yield span
             span = span.parent
-        path = ""
-        for name in reversed(names):
-            path = join_path(path, name)
-        return path
 
 
 class Record:
@@ -134,8 +138,9 @@ class Reading:
     """`current` is the innermost field being read.
 
     `pending` are the records whose instances are still to be read, and `placed` each stream's instances
-    with a position. `broken` are the fields that an error cut short, and `damaged` gives each array's
-    elements that hold findings.
+    with a position. `broken` are the fields that an error cut short. `damaged` has each field with a
+    finding in or below it and, for an array, the elements concerned. `spaces` gives the field whose
+    `process` made each space.
     """
 
     current: Span
@@ -150,14 +155,15 @@ class Reading:
         self.broken: set[Span] = set()
         self.placed: dict[Stream, list[Span]] = {}
         self.texts: dict[Record, str] = {}
-        self.has_spaces = False
+        self.processes = False
+        self.spaces: dict[Memory, Span] = {}
         self.inflated = 0
 
     def fail(self, error: Exception, resume: Span) -> None:
         """Put an error on the field being read, and close the fields that were begun since `resume`."""
         failed = self.current
         self.unwind(resume)
-        self.report(failed, finding_for(error, failed, follows=bool(self.findings)))
+        self.report(failed, self._in_input(finding_for(error, failed, follows=bool(self.findings)), failed))
 
     def unwind(self, resume: Span) -> None:
         self.broken.add(resume)
@@ -168,7 +174,31 @@ class Reading:
 
     def report(self, span: Span, finding: Finding) -> None:
         self.findings.setdefault(span, finding)
-        while span.parent:
-            if span.index is not None:
-                self.damaged.setdefault(span.parent, set()).add(span.index)
-            span = span.parent
+        for part in span.lineage():
+            self.damaged.setdefault(part, set())
+            if part.parent and part.index is not None:
+                self.damaged.setdefault(part.parent, set()).add(part.index)
+
+    def reaches(self, array: Span) -> list[tuple[range, int]]:
+        """The extent of each instance below an array, with the index of its element. Ask once all is read."""
+        return self._reaches.get(array, [])
+
+    def _in_input(self, finding: Finding, span: Span) -> Finding:
+        """A finding's damage is in the input, so for processed bytes it is the field that they came from."""
+        if (space := span.stream.memory) not in self.spaces:
+            return finding
+        while span.stream.memory in self.spaces:
+            span = self.spaces[span.stream.memory]
+        size = span.stream.position - span.start // 8 if span.end is None else len(span.extent)
+        message = f"{finding.message} (in {space.name})"
+        return replace(finding, message=message, damage_at=span.extent.start, damage_size=size)
+
+    @cached_property
+    def _reaches(self) -> dict[Span, list[tuple[range, int]]]:
+        reaches: dict[Span, list[tuple[range, int]]] = {}
+        for instance in (span for spans in self.placed.values() for span in spans):
+            extent = instance.extent
+            for part in instance.lineage():
+                if part.parent and part.index is not None:
+                    reaches.setdefault(part.parent, []).append((extent, part.index))
+        return reaches

@@ -54,7 +54,7 @@ class Stream(Cursor):
         if field.repeated:
             span.items = []
         if field.process:
-            self.reading.has_spaces = True
+            self.reading.processes = True
         if field.positioned:
             self.reading.placed.setdefault(self, []).append(span)
         self._open(span)
@@ -196,4 +196,6 @@ def processed_space(span: Span, data: bytes) -> Memory:
     """The space of bytes that a `process` made, which have no address in the input."""
     outer = span.stream.memory
     method = str(span.field.process).partition("(")[0].strip()
-    return Memory.from_bytes(data, 0, outer.endian, outer.word_size, f"{span.path} after {method}")
+    space = Memory.from_bytes(data, 0, outer.endian, outer.word_size, f"{span.path} after {method}")
+    span.stream.reading.spaces[space] = span
+    return space

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from enum import Enum
 from typing import Any
 
 from formatkit.kaitai import gaps
+from formatkit.kaitai.elements import Elements
 from formatkit.kaitai.reading import Record, Span
 from formatkit.kaitai.schema import FieldSpec, spec_name
 from formatkit.kaitai.stream import processed_space
@@ -15,27 +16,8 @@ from formatkit.memory.space import Memory
 from formatkit.model.node import LazyNodes, Node
 from formatkit.model.text import plural
 
-_MOST_ELEMENTS_KEPT = 100_000
 _REFERENCES_FOLLOWED = 2
 _SMALL = 64
-
-
-class _Elements(LazyNodes):
-    """An array's children. Plugins change those that they loop over, so all but huge arrays keep them."""
-
-    def __init__(self, count: int, make: Callable[[int], Node], damaged: Iterable[int] = ()) -> None:
-        super().__init__(count, make, damaged=damaged)
-
-    @property
-    def damaged(self) -> list[int] | None:
-        return sorted({*self._damaged_as_read, *self._made})
-
-    @damaged.setter
-    def damaged(self, indices: list[int] | None) -> None:
-        self._damaged_as_read = indices or []
-
-    def __iter__(self) -> Iterator[Node]:
-        return super().__iter__() if len(self) > _MOST_ELEMENTS_KEPT else map(self.__getitem__, range(len(self)))
 
 
 class Tree:
@@ -56,7 +38,7 @@ class Tree:
         node.name = name or node.name
         node.at = stream.base
         node.size = gaps.extent(span, self._complete)
-        if self._reading.has_spaces:
+        if self._reading.processes:
             node.space = stream.memory
         return node
 
@@ -99,7 +81,7 @@ class Tree:
 
     def _shown(self, span: Span, value: Any) -> bool:
         """A switch with no matching case has no value. A hidden field shows once it holds an error."""
-        if span in self._reading.broken or span in self._reading.findings:
+        if span in self._reading.broken or span in self._reading.damaged:
             return True
         return not span.field.hidden and (value is not None or span.items is not None)
 
@@ -120,7 +102,7 @@ class Tree:
             node.at, node.size, node.doc = first + index * numbers.itemsize, numbers.itemsize, span.field.doc
             return node
 
-        return _Elements(len(numbers) + len(items), make, () if hops else self._reading.damaged.get(span, ()))
+        return Elements(len(numbers) + len(items), make, span, () if hops else self._reading.damaged.get(span, ()))
 
     def _derived(self, name: str, value: Any, field: FieldSpec, holder: Record, hops: int) -> Node:
         """The node of a parameter or a computed value, which may be something that was read elsewhere."""
@@ -133,8 +115,7 @@ class Tree:
         elif not isinstance(value, list | array):
             node = _leaf(name, value, field)
         elif len(value) <= _SMALL or _worth_repeating(None, len(value), holder, hops):
-            elements = _Elements(len(value), lambda n: self._derived(f"[{n}]", value[n], field, holder, hops))
-            elements.ordered = False
+            elements = Elements(len(value), lambda n: self._derived(f"[{n}]", value[n], field, holder, hops))
             node = Node(name, kind="array", children=elements)
         else:
             node = Node(name, text=f"{plural(len(value), 'item')}, shown where they are read")

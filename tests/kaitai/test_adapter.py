@@ -117,6 +117,10 @@ types:
     seq: [{id: x, type: u1}]
     instances: {table: {value: _root.table}}
 """,
+    "packed_list": """
+seq: [{id: items, type: item, size: 1, process: xor(1), repeat: eos}]
+types: {item: {seq: [{id: x, type: u1}]}}
+""",
     "sparse": """
 instances:
   marks: {pos: 0, type: mark(_index), repeat: expr, repeat-expr: 20}
@@ -195,6 +199,12 @@ def test_many_gaps_are_gathered(parse):
     gaps = parse("sparse", "00" * 40, size=40)["_gaps"]
     assert (gaps.kind, gaps.text) == ("gap", "20 bytes not decoded, in 20 places")
     assert [node.at for node in gaps.places] == list(range(1, 40, 2))
+
+
+def test_a_byte_is_found_in_whichever_element_reaches_it(parse):
+    assert formatkit.path_of(parse("sparse", "00" * 40).locate(14)) == "marks[7].byte"
+    root = parse("packed_list", "00" * 9)
+    assert formatkit.path_of(root.locate(0, root["items[7].x"].space)) == "items[7].x"
 
 
 def test_an_instance_keeps_the_pending_bits(parse):

@@ -27,6 +27,14 @@ types:
       - {id: tag, type: u1, valid: {max: 9}}
       - {id: words, type: u2, repeat: expr, repeat-expr: tag}
 """,
+    "hiding": """
+seq: [{id: secret, type: secret, -hidden: true}]
+types: {secret: {instances: {byte: {pos: 1, type: u1}}}}
+""",
+    "masked": """
+seq: [{id: lead, size: 2}, {id: body, type: body, size: 3, process: xor(1)}]
+types: {body: {seq: [{id: word, type: u4}]}}
+""",
     "text": "seq: [{id: name, type: strz, encoding: UTF-8}]",
     "open_ended": "seq: [{id: name, terminator: 0, eos-error: false}]",
     "offsets": """
@@ -112,6 +120,17 @@ def test_the_given_size_is_the_end(parse):
 )
 def test_the_cause_is_named(parse, name, data, path, message):
     assert messages(parse(name, data)) == {path: message}
+
+
+def test_a_hidden_field_shows_once_it_holds_an_error(parse):
+    assert parse("hiding", "00 00").values() == {}
+    assert list(messages(parse("hiding", "00"))) == ["secret.byte"]
+
+
+def test_damage_in_processed_bytes_is_placed_at_the_stored_ones(parse):
+    (finding,) = parse("masked", "00" * 6, 0x100).all_findings()
+    assert finding.message == "needs 4 bytes at 0x0, but body ends at 0x3 (in body after xor)"
+    assert (finding.damage_at, finding.damage_size) == (0x102, 3)
 
 
 def test_a_failed_instance_spares_the_others(parse):
