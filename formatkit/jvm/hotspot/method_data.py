@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
 from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
@@ -42,7 +41,7 @@ WITH_RECEIVERS = (Tag.ReceiverTypeData, *VIRTUAL_CALLS)
 WITH_TYPES = (Tag.CallTypeData, Tag.VirtualCallTypeData, Tag.ParametersTypeData)
 WITH_COUNT = (Tag.CounterData, Tag.RetData, Tag.CallTypeData, *WITH_RECEIVERS)
 # In these, the last fixed cell counts the cells that follow.
-_OPEN_ENDED = frozenset((Tag.MultiBranchData, Tag.ArgInfoData, *WITH_TYPES))
+_OPEN_ENDED = frozenset(map(int, (Tag.MultiBranchData, Tag.ArgInfoData, *WITH_TYPES)))
 _OUT_OF_LINE = (Tag.ArgInfoData, Tag.ParametersTypeData, Tag.SpeculativeTrapData)
 
 
@@ -84,9 +83,13 @@ class ProfileReader:
         unexported = Field("_parameters_type_data_di", self._fields["_data_size"].offset + 4, 4, "signed")
         self._fields[unexported.name] = layouts.find("MethodData", unexported.name) or unexported
         self._read_header = RecordReader(vm.memory, self._fields.values())
-        in_line = (tag for tag in Tag if tag not in _OUT_OF_LINE)
-        allowed = (in_line, (0, Tag.BitData, Tag.SpeculativeTrapData, Tag.ArgInfoData), (Tag.ParametersTypeData,), (1,))
-        self._sizes = [{int(tag): self.fixed_sizes[tag] for tag in tags} for tags in allowed]
+        in_line = {tag for tag in Tag if tag not in _OUT_OF_LINE}
+        extra = (0, Tag.BitData, Tag.SpeculativeTrapData, Tag.ArgInfoData)
+        # For each part, the fixed size by tag; 0 for a tag that does not belong in it.
+        self._sizes = [
+            [self.fixed_sizes[tag] if tag in tags else 0 for tag in range(256)]
+            for tags in (in_line, extra, (Tag.ParametersTypeData,), (Tag.BitData,))
+        ]
 
     def read(self, address: int, method: int) -> Profile:
         """The profile that `method` points at."""
@@ -110,7 +113,7 @@ class ProfileReader:
         further: int = self._cell.unpack_from(data, offset + size - self.word)[0] if data[offset] in _OPEN_ENDED else 0
         return size + further * self.word
 
-    def _fixed_cells(self) -> Iterator[int]:
+    def _fixed_cells(self) -> list[int]:
         receivers = 1 + self.jvmci_cells + 2 * self.receiver_rows
         virtual_call = receivers + 2 * self.method_rows
         cells = {
@@ -128,7 +131,7 @@ class ProfileReader:
             # It fills two slots of the extra data, each the size of a header.
             Tag.SpeculativeTrapData: self.header_size // self.word,
         }
-        return iter([0, *(cells.get(tag, 0) for tag in Tag)])
+        return [0, *(cells.get(tag, 0) for tag in Tag)]
 
     def _check(self, address: int, header: dict[str, int]) -> None:
         size, data_size, parameters = header["_size"], header["_data_size"], header["_parameters_type_data_di"]
@@ -148,7 +151,8 @@ class ProfileReader:
             if offset != extra_end:
                 raise self._wrong(address, "_parameters_type_data_di", "its parameters do not follow its extra data")
             offset = self._walk_part(address, data, offset, len(data), 2, parts[2], Tag.ParametersTypeData)
-        self._walk_part(address, data, offset, len(data), 3, parts[3])
+        if offset < len(data):
+            self._walk_part(address, data, offset, len(data), 3, parts[3])
 
     def _walk_part(
         self, address: int, data: bytes, offset: int, end: int, part: int, found: list[int], last: int | None = None
@@ -156,21 +160,25 @@ class ProfileReader:
         """Add the records from `offset` on to `found`, up to `end` or the `last` kind. Returns where they stop."""
         sizes, word, cell = self._sizes[part], self.word, self._cell.unpack_from
         while offset < end:
-            if (size := sizes.get(tag := data[offset])) is None:
-                where = f"at offset {offset - self.data_at} of its {PARTS[part].replace('_', ' ')}"
-                raise BadDataError(f"the tag {tag} {where} is of no record that belongs there", address + offset, 1)
-            stop = offset + size
-            if tag in _OPEN_ENDED and stop <= end:
+            tag = data[offset]
+            stop = offset + sizes[tag]
+            if tag in _OPEN_ENDED and offset < stop <= end:
                 stop += cell(data, stop - word)[0] * word
-            if stop > end:
-                where = f"at offset {offset - self.data_at} runs past the end of its part, at {end - self.data_at}"
-                raise BadDataError(f"the record {where}", address + offset, min(size, end - offset))
+            if not offset < stop <= end:
+                raise self._misfit(address, offset, tag, end, part)
             if tag:
                 found.append(offset)
+                if tag == last:
+                    return stop
             offset = stop
-            if tag == last:
-                break
         return offset
+
+    def _misfit(self, address: int, offset: int, tag: int, end: int, part: int) -> BadDataError:
+        where = f"at offset {offset - self.data_at} of its {PARTS[part].replace('_', ' ')}"
+        if size := self._sizes[part][tag]:
+            problem = f"the record {where} runs past their end, at {end - self.data_at}"
+            return BadDataError(problem, address + offset, min(size, end - offset))
+        return BadDataError(f"the tag {tag} {where} is of no record that belongs there", address + offset, 1)
 
     def _ascending(self, data: bytes, offsets: list[int]) -> int:
         """How many records have rising bytecode indexes. After a wrong size, the walk reads cells as headers."""

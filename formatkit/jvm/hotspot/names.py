@@ -45,18 +45,18 @@ class Names:
         self._layouts = layouts = vm.layouts
         self._length_at, self._body_at = layouts.offset("Symbol", "_length"), layouts.offset("Symbol", "_body")
         self._slots_at = layouts.struct("ConstantPool").size
+        self._check_offset_at = layouts.offset("Klass", "_super_check_offset")
+        self._secondary_at = layouts.offset("Klass", "_secondary_super_cache")
+        first, word = layouts.offset("Klass", "_primary_supers[0]"), vm.memory.word_size
+        self._primaries = range(first, first + _PRIMARY_SUPERS * word, word)
         self.symbol = cache(self._symbol)
         self.klass = cache(self._klass)
         self.method = cache(self._method)
 
     def require_klass(self, klass: int) -> None:
         """A class is listed among its own supertypes, at the place where subtype checks look for it."""
-        layouts, word = self._layouts, self._memory.word_size
-        offset = layouts.read(klass, "Klass", "_super_check_offset")
-        depth, rest = divmod(offset - layouts.offset("Klass", "_primary_supers[0]"), word)
-        if not rest and 0 <= depth < _PRIMARY_SUPERS and self._memory.word(klass + offset) == klass:
-            return
-        if offset != layouts.offset("Klass", "_secondary_super_cache"):
+        offset = self._memory.u32(klass + self._check_offset_at)
+        if offset != self._secondary_at and not (offset in self._primaries and self._memory.word(klass + offset) == klass):
             raise BadDataError(f"{klass:#x} is no class")
 
     def pool_class(self, pool: int, index: int) -> str:

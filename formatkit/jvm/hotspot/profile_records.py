@@ -38,10 +38,16 @@ class ProfileRecords:
         self._addresses = np.array([profile.address for profile in self.profiles], np.uint64)
         parts = [part for profile in self.profiles for part in profile.parts]
         self.offsets = np.fromiter(chain.from_iterable(parts), np.intp)
-        self.owners, self.parts = np.divmod(np.repeat(np.arange(len(parts)), list(map(len, parts))), len(PARTS))
+        self._counts = np.array(list(map(len, parts)), np.intp).reshape(-1, len(PARTS))
+        self.owners = np.repeat(np.arange(len(self.profiles)), self._counts.sum(axis=1))
         self.positions = self._starts[self.owners] + self.offsets
         self.tags = self.integers(self.positions, "u1")
         self._names = MethodNames(vm, [profile.method for profile in self.profiles])
+
+    @property
+    def parts(self) -> Positions:
+        """The number of the part that each record is in."""
+        return np.repeat(np.arange(self._counts.size) % len(PARTS), self._counts.ravel())
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -55,7 +61,7 @@ class ProfileRecords:
 
     def of_kinds(self, tags: Sequence[Tag]) -> Positions:
         """The numbers of the records with these tags."""
-        return np.flatnonzero(np.isin(self.tags, tags))
+        return np.flatnonzero(np.isin(self.tags, tags, kind="table"))
 
     def integers(self, positions: Positions, kind: str) -> NDArray[Any]:
         """The integers of a kind such as "u2" or "word" at aligned positions."""
@@ -93,8 +99,8 @@ class ProfileRecords:
 
     def check_classes(self, pointers: NDArray[Any], records: Positions, positions: Positions, damage: Damage) -> None:
         """Record the cells, at these positions within these records, that are not null and lead to no class."""
-        loaded = np.array([0, *(klass.address for klass in all_classes(self._input)[0])], pointers.dtype)
-        strays = np.flatnonzero(~np.isin(pointers, loaded))
+        loaded = np.array(sorted([0, *(klass.address for klass in all_classes(self._input)[0])]), pointers.dtype)
+        strays = np.flatnonzero(loaded.take(np.searchsorted(loaded, pointers), mode="clip") != pointers)
         cells = self.addresses(records[strays], positions[strays]).tolist()
         for pointer, owner, cell in zip(pointers[strays].tolist(), self.owners[records[strays]], cells, strict=True):
             try:
