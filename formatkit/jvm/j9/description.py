@@ -9,8 +9,7 @@ from typing import Any
 from formatkit import Crash, Description, Input, Lack
 from formatkit.jvm.j9.lockword import mode_name
 from formatkit.jvm.j9.report import Report
-from formatkit.jvm.j9.search import names_openj9
-from formatkit.jvm.j9.vm import Vm, sighting
+from formatkit.jvm.j9.vm import Vm, find_vm, why_unreadable
 from formatkit.sources.linux import FAULT_SIGNALS, signal_name
 
 _NAME = "OpenJ9"
@@ -21,12 +20,9 @@ _STILL_READABLE = "its memory tags and tagged pools can still be listed"
 
 
 def describe(input: Input) -> Description | None:
-    found = sighting(input)
-    if found is None:
-        lack = Lack("the dump does not hold the VM's J9RAS structure", _STILL_READABLE)
-        return Description(_NAME, missing=[lack]) if names_openj9(input) else None
-    if (vm := found.vm) is None:
-        return Description(_NAME, missing=[Lack(f"the VM can't be read: {found.problem}", _STILL_READABLE)])
+    if (vm := find_vm(input)) is None:
+        problem = why_unreadable(input)
+        return Description(_NAME, missing=[Lack(problem, _STILL_READABLE)]) if problem else None
     report = Report(input)
     facts: dict[str, Callable[[], Any]] = {
         "pid": lambda: _ras(vm, "pid"),

@@ -18,7 +18,7 @@ class Names:
 
     def __init__(self, input: Input) -> None:
         self._input = input
-        self._absent: dict[str, set[int]] = {}
+        self._absent: dict[int, str] = {}
 
     def string(self, address: int) -> str | None:
         if not address:
@@ -38,20 +38,19 @@ class Names:
 
     @property
     def findings(self) -> list[Finding]:
-        """A warning for each library from which a name was wanted in vain."""
-        return [
-            Finding(
-                "warning",
-                f"the dump lacks pages of {path}, so library+offset stands for {plural(len(lost), 'name')}; "
-                "put that file in a folder and name the folder with --sysroot",
-            )
-            for path, lost in sorted(self._absent.items())
-        ]
+        """One warning, which names the libraries from which a name was wanted in vain."""
+        if not self._absent:
+            return []
+        first, *others = sorted(set(self._absent.values()))
+        files = ", ".join([first, *(PurePosixPath(path).name for path in others)])
+        effect = f"so library+offset stands for {plural(len(self._absent), 'name')}"
+        remedy = f"put {'those files' if others else 'that file'} in a folder, and pass that as --sysroot"
+        return [Finding("warning", f"the dump lacks pages of {files}, {effect}; {remedy}")]
 
     def _place(self, address: int, absent: bool) -> str:
         if (library := library_at(self._input, address)) is None:
             return f"{address:#x}"
         path, offset = library
         if absent:
-            self._absent.setdefault(path, set()).add(address)
+            self._absent[address] = path
         return f"{PurePosixPath(path).name}+{offset:#x}"

@@ -12,7 +12,7 @@ from formatkit.jvm.j9.blocks import Blocks, all_blocks, find_blocks
 from formatkit.jvm.j9.pools import SITE_WORD, Pool, pool_size, read_pool
 from formatkit.jvm.j9.report import Report
 from formatkit.jvm.j9.tags import sound_header, tag_size
-from formatkit.jvm.j9.vm import Vm, find_vm
+from formatkit.jvm.j9.vm import Vm, find_vm, why_unreadable
 
 # Structures that hold pools for whoever points at them.
 _HOLDERS = ("J9HashTable", "J9MemorySegmentList")
@@ -59,6 +59,8 @@ def find_owners(input: Input) -> Owners:
                     report.add(Finding("warning", f"{owner} points at {pool:#x}, a pool that was freed"))
                 else:
                     names.setdefault(pool, owner)
+    elif problem := why_unreadable(input):
+        report.add(Finding("warning", f"{problem}; so pools are found only by their tags, and classes not at all"))
     return Owners(names, report.findings)
 
 

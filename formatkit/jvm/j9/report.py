@@ -66,3 +66,11 @@ class Report:
 def as_warnings(findings: Iterable[Finding]) -> list[Finding]:
     """For damage that another format reports as its own."""
     return [replace(finding, severity="warning") for finding in findings]
+
+
+def or_none(read: Callable[[*Ts], T], *arguments: *Ts) -> T | None:
+    """`read(*arguments)`, or None for damage that is reported elsewhere."""
+    try:
+        return read(*arguments)
+    except (BadDataError, FaultError):
+        return None

@@ -9,7 +9,7 @@ from functools import cached_property
 from formatkit import BadDataError, FaultError, Input, InputError, Layouts, Memory
 from formatkit.jvm.j9.blob import Blob
 from formatkit.jvm.j9.reading import chain, packer
-from formatkit.jvm.j9.search import may_be_openj9, search
+from formatkit.jvm.j9.search import may_be_openj9, names_openj9, search
 
 _EYECATCHER = b"J9VMRAS\0"
 _PATTERN = 0xAA55AA55
@@ -75,6 +75,13 @@ def sighting(input: Input) -> Sighting | None:
 def find_vm(input: Input) -> Vm | None:
     found = sighting(input)
     return found.vm if found else None
+
+
+def why_unreadable(input: Input) -> str | None:
+    """What keeps the VM of an OpenJ9 process from being read, if anything does."""
+    if found := sighting(input):
+        return None if found.vm else f"the VM can't be read: {found.problem}"
+    return "the dump does not hold the VM's J9RAS structure" if names_openj9(input) else None
 
 
 def require_vm(input: Input) -> Vm:

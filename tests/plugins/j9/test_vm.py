@@ -4,7 +4,7 @@ import formatkit
 from formatkit import InputError, MappedFile, Memory, Process, Thread
 from formatkit.testing import run
 from tests.support.openj9_image import J9Image
-from tests.support.openj9_shop import FORMATS, build_shop, open_shop, put
+from tests.support.openj9_shop import FORMATS, build_shop, only_finding, open_shop, put
 
 CRASH_TEXT = (
     "J9Generic_Signal_Number=00000018 Signal_Number=0000000b Error_Value=00000000 Signal_Code=00000001\n"
@@ -98,6 +98,7 @@ def test_tags_and_tagged_pools_need_no_blob(core, shop):
     put(core, shop, shop.ras, "J9RAS", ddrData=0)
     info = core.info()
     assert (info.vm, "j9ddr.dat" in str(info.missing[0]), set(info.formats)) == ("OpenJ9", True, set(FORMATS[:4]))
+    assert "classes not at all" in only_finding(core).message
     assert len(core.list("j9.pool")) == len(vars(shop.pools)) - 1
     with pytest.raises(InputError, match="has no structure blob"):
         core.list("j9.ramclass")

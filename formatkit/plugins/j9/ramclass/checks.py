@@ -9,7 +9,7 @@ from formatkit.jvm.j9.class_layouts import Calculator
 from formatkit.jvm.j9.object_layout import lay_out
 from formatkit.jvm.j9.object_model import ObjectLayout
 from formatkit.jvm.j9.ram import EYECATCHER, RamClass, RamReader, all_ram_classes
-from formatkit.jvm.j9.report import Report, as_warnings
+from formatkit.jvm.j9.report import Report, as_warnings, or_none
 from formatkit.jvm.j9.rom_index import all_rom_classes
 from formatkit.jvm.j9.segments import class_segments
 from formatkit.plugins.j9.ramclass.stored import LEAVES, REFERENCES, Description, read_description, stored_numbers
@@ -34,12 +34,12 @@ def check_all(input: Input) -> list[Finding]:
             continue  # What it points at may be freed already.
         if ram.rom_class in strays:
             at, size = reader.field_address(ram, "romClass"), reader.memory.word_size
-            report.add(Finding("error", f"romClass is {ram.rom_class:#x}, where there is none", ram.address, at, size))
+            report.add(Finding("error", f"there is no ROM class at {ram.rom_class:#x}", ram.address, at, size))
             continue
         kind = unchecked.attempt("its ROM class", ram.address, reader.kind, ram)
         if kind == "array":
             report.attempt("the name", ram.address, reader.name, ram)
-        has_parent = report.attempt("the superclass", ram.address, _check_parent, input, ram, known)
+        has_parent = report.attempt("the superclass", ram.address, _check_parent, reader, ram, known)
         if can_compare and has_parent and kind == "class" and ram.state == "loaded":
             unchecked.attempt("the layout is not checked", ram.address, check_layout, input, ram, report)
     return [*findings, *report.findings, *as_warnings(unchecked.findings)]
@@ -54,20 +54,17 @@ def check_layout(input: Input, ram: RamClass, report: Report) -> None:
     report.add(*found)
 
 
-def _check_parent(input: Input, ram: RamClass, known: set[int]) -> bool:
-    reader = input.cached(RamReader)
+def _check_parent(reader: RamReader, ram: RamClass, known: set[int]) -> bool:
+    """True, or raises."""
     if not ram.depth:
         return True
     parent = reader.read(reader.superclass(ram))
     is_class = parent.address in known or parent.eyecatcher == EYECATCHER
-    # A parent that lies too deep has only a wrong depth of its own, unless it really has such a line of parents.
-    if not is_class or (
-        parent.depth >= ram.depth and Report(input).attempt("", None, reader.superclass, parent) in known
-    ):
-        at = reader.field_address(ram, "superclasses")
-        raise BadDataError(
-            f"{parent.address:#x} can't be the J9Class at depth {ram.depth - 1}", at, reader.memory.word_size
-        )
+    # A parent that seems too deep has only a wrong depth of its own, unless it really has such a line of parents.
+    is_too_deep = parent.depth >= ram.depth and or_none(reader.superclass, parent) in known
+    if is_too_deep or not is_class:
+        problem = f"{parent.address:#x} can't be the J9Class at depth {ram.depth - 1}"
+        raise BadDataError(problem, reader.field_address(ram, "superclasses"), reader.memory.word_size)
     return True
 
 

@@ -11,7 +11,7 @@ from formatkit import Column, Finding, Input, Labels, Place, Table
 from formatkit.jvm.j9.class_layouts import Calculator
 from formatkit.jvm.j9.object_model import ObjectLayout, PlacedField
 from formatkit.jvm.j9.ram import RamClass, RamReader, all_ram_classes
-from formatkit.jvm.j9.report import Report
+from formatkit.jvm.j9.report import Report, or_none
 from formatkit.jvm.j9.segments import class_segments
 from formatkit.plugins.j9.ramclass.stored import LEAVES, REFERENCES, read_description, stored_numbers
 
@@ -55,7 +55,7 @@ def list_fields(input: Input, columns: Sequence[Column]) -> Table:
 def places(input: Input, format: str, address: int) -> Iterator[Place]:
     if ram := class_around(input, address):
         reader = input.cached(RamReader)
-        name = Report(input).attempt("", None, reader.name, ram) or "?"
+        name = or_none(reader.name, ram) or "?"
         yield Place(format, ram.address, reader.size, f"RAM class {name}")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from formatkit import Column, Input, Place, Table
-from formatkit.jvm.j9.report import Report
+from formatkit.jvm.j9.report import Report, or_none
 from formatkit.jvm.j9.rom import RomClass, RomReader
 from formatkit.jvm.j9.rom_index import all_rom_classes, class_around
 
@@ -21,7 +21,7 @@ def places(input: Input, format: str, address: int) -> Iterator[Place]:
     if (rom := class_around(input, address)) is None:
         return
     reader = input.cached(RomReader)
-    name = Report(input).attempt("the name", rom.address, reader.text, rom.name_at) or "?"
+    name = or_none(reader.text, rom.name_at) or "?"
     yield Place(format, rom.address, rom.size, f"ROM class {name}")
     for kind, members, separator in (("field", reader.fields(rom), " "), ("method", reader.methods(rom), "")):
         for member in members:

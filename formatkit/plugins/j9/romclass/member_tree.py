@@ -7,7 +7,7 @@ from functools import partial
 
 from formatkit import BadDataError, FaultError, Input, Link, Node, plural
 from formatkit.jvm.j9.flags import ExtendedMethodFlag, FieldFlag, MethodFlag
-from formatkit.jvm.j9.report import Report
+from formatkit.jvm.j9.report import or_none
 from formatkit.jvm.j9.rom import RomClass, RomReader
 from formatkit.jvm.j9.rom_members import CATCH_SIZE, PARAMETER_SIZE, Member
 from formatkit.plugins.j9.romclass import nodes
@@ -18,7 +18,6 @@ class MemberTrees:
         self._reader = input.cached(RomReader)
         self._memory = input.memory
         self._rom = rom
-        self._unreported = Report(input)
 
     def fields(self) -> Node:
         return self._array("fields", self._reader.fields(self._rom), self._field, " ")
@@ -45,7 +44,7 @@ class MemberTrees:
 
     def _label(self, address: int) -> str:
         # The node of the name itself carries the finding.
-        return self._unreported.attempt("", None, self._reader.text, address) or "?"
+        return or_none(self._reader.text, address) or "?"
 
     def _named(self, member: Member) -> Iterator[Node]:
         yield nodes.string(self._reader, "name", member.address)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from formatkit import BadDataError, Input, Node
 from formatkit.jvm.j9.flags import ClassFlag, ExtraClassFlag, flag_text
-from formatkit.jvm.j9.report import Report
+from formatkit.jvm.j9.report import or_none
 from formatkit.jvm.j9.rom import RomClass, RomReader
 from formatkit.jvm.j9.rom_index import class_around
 from formatkit.plugins.j9.romclass import nodes
@@ -16,7 +16,7 @@ from formatkit.plugins.j9.romclass.pool_tree import constant_pool
 def decode(input: Input, at: int) -> Node:
     reader = input.cached(RomReader)
     rom = class_around(input, at) or reader.read(at)
-    name = Report(input).attempt("", None, reader.text, rom.name_at)
+    name = or_none(reader.text, rom.name_at)
     members = MemberTrees(input, rom)
     children = [
         _header(input, reader, rom),
@@ -40,7 +40,7 @@ def _header(input: Input, reader: RomReader, rom: RomClass) -> Node:
     for node in header:
         node.text = texts.get(node.name)
         if address := names.get(node.name):
-            node.text = Report(input).attempt("", None, reader.text, address)
+            node.text = or_none(reader.text, address)
         if node.name in ("romMethods", "romFields") and rom.modifiers & (ClassFlag.ARRAY | ClassFlag.PRIMITIVE):
             node.value, node.kind, node.link = input.memory.u32(node.at or 0), "value", None
             node.text = "no pointer in an array or primitive type"
