@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -48,6 +49,7 @@ class Input:
         self.problems: builtins.list[PluginError] = []
         self._cache: dict[object, Any] = {}
         self._cache_generation = self.memory.generation
+        self._making: dict[object, threading.RLock] = {}
 
     def __repr__(self) -> str:
         return f"<Input {self.name!r}: {' '.join(filter(None, (self.source.arch, self.source.container)))}>"
@@ -81,7 +83,10 @@ class Input:
             self._cache, self._cache_generation = {}, self.memory.generation
         cache = self._cache
         if make not in cache:
-            cache[make] = make(self)
+            # Threads that want the same thing wait for the first. What is cached never depends on itself.
+            with self._making.setdefault(make, threading.RLock()):
+                if make not in cache:
+                    cache[make] = make(self)
         result: T = cache[make]
         return result
 
