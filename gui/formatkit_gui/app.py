@@ -7,6 +7,7 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import TracebackType
@@ -17,15 +18,12 @@ from PySide6.QtWidgets import QApplication
 from formatkit import InputError, Registry, UsageError
 from formatkit_gui.jobs import explain
 from formatkit_gui.preferences import Preferences
+from formatkit_gui.smoothness import keep_smooth
 from formatkit_gui.state.request import Request
 from formatkit_gui.window import Window
 
-# The GUI thread needs the GIL for each call from Qt, and by default waits 5 ms for it behind a busy job.
-_SWITCH_SECONDS = 0.0005
-
 
 def application(platform: str | None = None) -> QApplication:
-    sys.setswitchinterval(_SWITCH_SECONDS)
     if platform == "offscreen":
         QLoggingCategory.setFilterRules("default.warning=false")  # It warns of each thing that it lacks.
     app = QApplication.instance() or QApplication(["formatkit", *(["-platform", platform] if platform else [])])
@@ -49,6 +47,7 @@ def run(request: Request | None, registry: Registry) -> int:
     """Show a window until the user closes it."""
     app = application()
     window = Window(registry, Preferences())
+    keep_smooth(window.jobs, window)
     sys.excepthook = partial(_survive, window)
     signal.signal(signal.SIGINT, lambda *_: window.close())
     window.show()
@@ -66,7 +65,8 @@ def screenshot(request: Request | None, registry: Registry, path: Path) -> None:
         try:
             window.show()
             if request:
-                window.open(request)
+                # The picture of one structure must not wait for all the others to be listed.
+                window.open(replace(request, scan=request.at is None))
             settle(window)
             workspace = window.workspace
             if request and (problem := workspace.explorer.tree.banner.message if workspace else window.banner.message):

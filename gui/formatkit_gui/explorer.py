@@ -29,15 +29,15 @@ _LAYOUT_VERSION = 1
 class Explorer(QMainWindow):
     """A dump or an archive has one remembered layout. A plain file, which needs no lists at first, has another."""
 
-    def __init__(self, session: Session, preferences: Preferences) -> None:
-        super().__init__(dockNestingEnabled=True, animated=False)
+    def __init__(self, session: Session, preferences: Preferences, parent: QWidget) -> None:
+        super().__init__(parent, dockNestingEnabled=True, animated=False)
         self.setWindowFlags(Qt.WindowType.Widget)
         self.setContentsMargins(5, 0, 5, 5)
         self.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
         self._session = session
         self._preferences = preferences
         source = session.input.source
-        self._has_lists = bool(source.process or source.archive)
+        self._has_lists = session.request.scan and bool(source.process or source.archive)
         self._layout_key = "layout/dump" if self._has_lists else "layout/file"
         self._arranged = False
         self.instances = InstancesPanel(session)

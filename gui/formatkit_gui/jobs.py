@@ -56,6 +56,7 @@ class Jobs(QObject):
         super().__init__(parent)
         self._running: dict[str, _Worker] = {}
         self._waiting: dict[str, Job] = {}
+        self.last_asked_at = time.monotonic()
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -91,6 +92,7 @@ class Jobs(QObject):
     ) -> None:
         """Give `each` the results of `work` as they come."""
         job = Job(channel, work, each, finished, failed or self.failed.emit, label)
+        self.last_asked_at = job.asked_at
         if earlier := self._running.get(channel):
             earlier.job.cancelled = True
             self._waiting[channel] = job

@@ -118,7 +118,7 @@ class Window(QMainWindow):
         session = Session(request, spaces, self.jobs, self.preferences.marks_folder, self)
         session.problem.connect(self.banner.tell)
         session.note.connect(self.status.note)
-        self.workspace = workspace = Workspace(session, self.preferences)
+        self.workspace = workspace = Workspace(session, self.preferences, self._pages)
         self._pages.addWidget(workspace)
         self._pages.setCurrentWidget(workspace)
         self.status.addWidget(workspace.status)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TextIO
 
-from PySide6.QtWidgets import QApplication, QStackedWidget
+from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 
 import formatkit
 from formatkit import Finding, Format, Input, UsageError, parse_address
@@ -26,11 +26,12 @@ from formatkit_gui.widgets.forms import ask_path
 class Workspace(QStackedWidget):
     """Two pages: the overview, and the explorer. `status` is for the window's status bar."""
 
-    def __init__(self, session: Session, preferences: Preferences) -> None:
-        super().__init__()
+    def __init__(self, session: Session, preferences: Preferences, parent: QWidget) -> None:
+        # Parents are given at once, since each change of parent styles all that lies below anew.
+        super().__init__(parent)
         self.session = session
         self.overview = Overview(session)
-        self.explorer = Explorer(session, preferences)
+        self.explorer = Explorer(session, preferences, self)
         self.status = SessionStatus(session)
         self.addWidget(self.overview)
         self.addWidget(self.explorer)
@@ -45,6 +46,8 @@ class Workspace(QStackedWidget):
         """Show what was asked for, and survey the rest."""
         session = self.session
         session.prepare()
+        if session.request.watches:
+            self.reveal("watches", focus=False)
         session.watches.changed.connect(partial(self.reveal, "watches", focus=False))
         session.bookmarks_changed.connect(partial(self.reveal, "bookmarks", focus=False))
         session.jobs.run(
@@ -172,7 +175,8 @@ class Workspace(QStackedWidget):
             session.navigator.go_to(request.at)
         elif not (session.input.source.process or session.input.source.archive or session.input.source.identified):
             self.explore()
-        session.survey.start()
+        if request.scan:
+            session.survey.start()
 
     def _begin_anyway(self, message: str) -> None:
         """The format that was asked for can't be used. A spec is tried again whenever it is saved."""
@@ -202,7 +206,7 @@ def _first_format(session: Session) -> tuple[Target, Listing | None, bool] | Non
     target = Target(
         request.format if is_spec(request.format) else format.name, request.at, {**implied, **request.options}
     )
-    listed = _can_list(input, format, request.at)
+    listed = request.scan and _can_list(input, format, request.at)
     is_one_of_many = listed and request.at is None and bool(input.source.process or input.source.archive)
     return target, Listing(format, target.options) if listed else None, not is_one_of_many
 

@@ -12,12 +12,12 @@ from formatkit_gui.panels.findings import verdict, where
 from formatkit_gui.state.session import Session
 from formatkit_gui.widgets.choice import Choice
 from formatkit_gui.widgets.icons import icon, severity_icon
-from formatkit_gui.widgets.parts import Line, column, frame, label, refill, row, sentence
+from formatkit_gui.widgets.parts import Line, column, frame, label, refill, row, sentence, tool_button
 from formatkit_gui.widgets.theme import colours
 
 _FINDINGS_SHOWN = 3
 _LACKS_SHOWN = 6
-_LINES_OF_A_FACT = 60
+_LINES_OF_A_FACT = 6
 _LONGEST_LINE = 1000
 _OWN_CARDS = ("missing", "warning", "formats")
 
@@ -66,7 +66,7 @@ class Overview(QScrollArea):
         self.subtitle.setText(_summary(info) if info else sentence(survey.problem or "looking at what it is…"))
         while self._facts.rowCount():
             self._facts.removeRow(0)
-        facts = [("location", [str(self._session.request.path or self._session.request.location)])]
+        facts = [("location", [self._session.request.location])]
         facts += [fact for fact in (info.facts() if info else ()) if fact[0] not in _OWN_CARDS]
         for name, lines in facts:
             caption = label(printable(name), "muted")
@@ -91,7 +91,7 @@ class Overview(QScrollArea):
         if space_map.regions:
             detail = f"The bytes themselves, in {plural(len(space_map.regions), 'region')}"
             choices.append(
-                Choice("memory", detail, partial(self.panel_chosen.emit, "regions"), byte_count(space_map.size))
+                Choice("memory", detail, partial(self.panel_chosen.emit, "regions"), byte_count(space_map.present))
             )
         refill(self._formats, choices)
 
@@ -129,10 +129,16 @@ def _card(title: str, body: QLayout, aside: QLabel | None = None, role: str = "c
     return frame(column(top, body, margins=(8, 8), spacing=2), role)
 
 
-def _paragraph(lines: list[str]) -> QLabel:
-    shown = [printable(line[:_LONGEST_LINE]) + "…" * (len(line) > _LONGEST_LINE) for line in lines[:_LINES_OF_A_FACT]]
-    more = [f"and {len(lines) - len(shown):,} more"] if len(lines) > len(shown) else []
-    return label("\n".join(shown + more), wrap=True)
+def _paragraph(lines: list[str]) -> QWidget:
+    """Of many lines it shows the first few, and a button for the rest."""
+    shown = [printable(line[:_LONGEST_LINE]) + "…" * (len(line) > _LONGEST_LINE) for line in lines]
+    text = label("\n".join(shown[:_LINES_OF_A_FACT]), wrap=True)
+    if len(shown) <= _LINES_OF_A_FACT:
+        return text
+    more = tool_button(f"Show all {len(shown):,}", partial(text.setText, "\n".join(shown)))
+    more.setProperty("role", "link")
+    more.clicked.connect(more.hide)
+    return frame(column(text, row(more, None), spacing=3))
 
 
 def _summary(info: Info) -> str:

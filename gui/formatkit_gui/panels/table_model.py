@@ -21,8 +21,6 @@ from formatkit_gui.widgets.theme import code_font, colours, faded
 if TYPE_CHECKING:
     from formatkit import Table
 
-SHARE = Role.UserRole
-
 _ROWS_A_BLOCK = 32
 _BLOCKS_KEPT = 64
 _ROWS_SAMPLED = 96
@@ -90,39 +88,43 @@ class TableModel(QAbstractTableModel):
     def columnCount(self, parent: Index = NOWHERE) -> int:
         return len(self.sheet.columns) if self.sheet and not parent.isValid() else 0
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
-        if self.sheet is None or orientation != Qt.Orientation.Horizontal:
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.TEXT) -> Any:
+        if (
+            self.sheet is None
+            or role not in (Role.TEXT, Role.TIP, Role.ALIGNMENT)
+            or orientation != Qt.Orientation.Horizontal
+        ):
             return None
         column = self.sheet.columns[section]
         arrow = {column.name: " ↑", f"-{column.name}": " ↓"}.get(self.sheet.query.sort, "")
-        answers = {Role.DisplayRole: printable(column.name) + arrow, Role.ToolTipRole: tip(column.help)}
-        return (answers | {Role.TextAlignmentRole: _alignment(column)}).get(Role(role))
+        answers = {Role.TEXT: printable(column.name) + arrow, Role.TIP: tip(column.help)}
+        return (answers | {Role.ALIGNMENT: _alignment(column)}).get(role)
 
     @guarded
-    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+    def data(self, index: Index, role: int = Role.TEXT) -> Any:
         if self.sheet is None or not index.isValid():
             return None
         column = self.sheet.columns[index.column()]
         match role:
-            case Role.DisplayRole:
+            case Role.TEXT:
                 return _text(column, self.row(index.row()).get(column.name))
-            case Role.FontRole if column.kind == "address":
+            case Role.FONT if column.kind == "address":
                 return self._code_font
-            case Role.TextAlignmentRole:
+            case Role.ALIGNMENT:
                 return _alignment(column)
-            case Role.ToolTipRole:
+            case Role.TIP:
                 return tip(column.text(self.row(index.row()).get(column.name)))
-        if role == SHARE and column.name == self.sheet.bar_column:
+        if role == Role.SHARE and column.name == self.sheet.bar_column:
             return max(0, self.row(index.row()).get(column.name) or 0) / self.sheet.peak
         return None
 
 
 class BarDelegate(QStyledItemDelegate):
-    """Draws a cell's SHARE as a bar behind its number."""
+    """Draws a cell's share as a bar behind its number."""
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         super().paint(painter, option, index)
-        if share := index.data(SHARE):
+        if share := index.data(Role.SHARE):
             room = QRectF(option.rect.adjusted(8, 4, -2, -4))
             room.setWidth(max(1.0, room.width() * share))
             painter.fillRect(room, faded(colours().accent, 0.3))

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, Qt
-from PySide6.QtGui import QColor, QIcon
+from PySide6.QtGui import QIcon
 
 from formatkit import plural, printable
 from formatkit_gui.state.journeys import link_of
@@ -16,7 +16,6 @@ from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.icons import badge, severity_icon
 from formatkit_gui.widgets.parts import tip
 from formatkit_gui.widgets.rows import LEFT, NOWHERE, RIGHT, Index, Role
-from formatkit_gui.widgets.theme import code_font, colours
 
 TITLES = ("Name", "Value", "Meaning", "Address", "Size")
 NAME, VALUE, MEANING, ADDRESS, SIZE = range(len(TITLES))
@@ -31,7 +30,6 @@ class TreeModel(QAbstractItemModel):
         self._outline: Outline | None = None
         self._published: dict[Item, list[Item]] = {}
         self._asked: set[Item] = set()
-        self._code_font = code_font()
 
     def show_outline(self, outline: Outline | None) -> None:
         self.beginResetModel()
@@ -82,35 +80,36 @@ class TreeModel(QAbstractItemModel):
             self._asked.add(item)
             self._session.jobs.run(f"expand {id(item)}", partial(outline.load, item), lambda _: self._loaded(item))
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
-        return {Role.DisplayRole: TITLES[section], Role.TextAlignmentRole: RIGHT if section == SIZE else LEFT}.get(
-            Role(role)
-        )
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.TEXT) -> Any:
+        return {Role.TEXT: TITLES[section], Role.ALIGNMENT: RIGHT if section == SIZE else LEFT}.get(role)
 
     @guarded
-    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+    def data(self, index: Index, role: int = Role.TEXT) -> Any:
         if (item := self.item_at(index)) is None:
             return None
         column = index.column()
         match role:
-            case Role.DisplayRole:
-                return _text(item, column)
-            case Role.ToolTipRole:
+            case Role.TEXT:
+                return cell_text(item, column)
+            case Role.TIP:
                 return self._tip(item)
-            case Role.ForegroundRole:
-                return QColor(_colour(item, column))
-            case Role.FontRole if column == ADDRESS or (column == VALUE and _is_code(item)):
-                return self._code_font
-            case Role.TextAlignmentRole if column == SIZE:
-                return RIGHT
-            case Role.DecorationRole if column == NAME:
-                severity = self._session.navigator.damage.severity(item)
-                return severity_icon(severity) if severity else None
-            case Role.DecorationRole if column == ADDRESS:
-                return self._watch_badge(item)
+            case Role.ICON:
+                return self.icon(item, column)
         return None
 
-    def watch_notes(self, item: Item) -> list[tuple[str, str, set[str]]]:
+    @property
+    def has_watches(self) -> bool:
+        return bool(self._session.watches.all)
+
+    def icon(self, item: Item, column: int) -> QIcon | None:
+        """Damage is marked beside the name, and a watch beside the address."""
+        if column == NAME and (severity := self._session.navigator.damage.severity(item)):
+            return severity_icon(severity)
+        for _, colour, kinds in self._watch_notes(item) if column == ADDRESS else ():
+            return badge(colour, "S" if "store" in kinds else "L" if kinds else "")
+        return None
+
+    def _watch_notes(self, item: Item) -> list[tuple[str, str, set[str]]]:
         """The name and colour of each watch on an item's bytes, and the kinds of access that it has logged there."""
         watches = self._session.watches
         if (at := item.at) is None:
@@ -130,11 +129,6 @@ class TreeModel(QAbstractItemModel):
         if item in self._asked:
             self.publish(item)
 
-    def _watch_badge(self, item: Item) -> QIcon | None:
-        for _, colour, kinds in self.watch_notes(item):
-            return badge(colour, "S" if "store" in kinds else "L" if kinds else "")
-        return None
-
     def _tip(self, item: Item) -> str:
         if item.span:
             return ""
@@ -144,12 +138,12 @@ class TreeModel(QAbstractItemModel):
             item.meaning,
             *(node.doc or "").strip().splitlines(),
             *(f"{finding.severity}: {finding.message}" for finding in node.findings[:5]),
-            *(f"Watch {name}: {' and '.join(sorted(kinds)) or 'no hit'}" for name, _, kinds in self.watch_notes(item)),
+            *(f"Watch {name}: {' and '.join(sorted(kinds)) or 'no hit'}" for name, _, kinds in self._watch_notes(item)),
             f"Double-click or press Enter to go to the {link.format or 'bytes'}." if link else None,
         )
 
 
-def _text(item: Item, column: int) -> str:
+def cell_text(item: Item, column: int) -> str:
     if column == MEANING:
         own = None if item.span else next(iter(item.node.findings), None)
         link = None if item.span else item.node.link
@@ -162,18 +156,3 @@ def _text(item: Item, column: int) -> str:
         bits = int.from_bytes(item.node.mask or b"").bit_count()
         return plural(bits, "bit") if bits else f"{item.size:,}"
     return {NAME: item.label, VALUE: item.value}.get(column, "")
-
-
-def _colour(item: Item, column: int) -> str:
-    look, node = colours(), item.node
-    if item.span or node.kind == "gap" or column in (ADDRESS, SIZE):
-        return look.muted
-    if column == MEANING and node.findings:
-        return look.of_severity(node.findings[0].severity)
-    if column != NAME and (node.link or (column == VALUE and link_of(item))):
-        return look.accent
-    return look.muted if column == VALUE and node.value is None else look.text
-
-
-def _is_code(item: Item) -> bool:
-    return item.node.value is not None and not isinstance(item.node.value, str)

@@ -3,40 +3,20 @@
 from __future__ import annotations
 
 from PySide6.QtCore import QEvent, QModelIndex, Qt
-from PySide6.QtGui import QContextMenuEvent, QFontMetrics, QKeyEvent, QKeySequence, QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QAbstractItemView, QApplication, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
+from PySide6.QtGui import QContextMenuEvent, QFontMetrics, QKeyEvent, QKeySequence, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QTreeView
 
+from formatkit_gui.panels.tree_cells import ICON_ROOM, MARGIN, TreeCells
 from formatkit_gui.panels.tree_model import ADDRESS, MEANING, NAME, SIZE, VALUE, TreeModel
 from formatkit_gui.state.outline import Item
 from formatkit_gui.state.request import Target
 from formatkit_gui.state.session import Session
+from formatkit_gui.timers import delayed
 from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.rows import ENTER_KEYS, Index, paint_placeholder
 from formatkit_gui.widgets.theme import code_font
 
-_PADDING = 16
-_ICON_ROOM = 20
-
-
-class _SharedColumns(QStyledItemDelegate):
-    """A row with only a value or only a meaning, often a long name, has both columns for it."""
-
-    def __init__(self, view: QTreeView) -> None:
-        super().__init__(view)
-        self._view = view
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        value, meaning = (index.sibling(index.row(), column) for column in (VALUE, MEANING))
-        if value.data() and meaning.data():
-            super().paint(painter, option, index)
-            return
-        # Each of the two cells paints its own part of the text, since either may be repainted alone.
-        wide = QStyleOptionViewItem(option)
-        wide.rect = self._view.visualRect(value).united(self._view.visualRect(meaning))
-        painter.save()
-        painter.setClipRect(option.rect)
-        super().paint(painter, wide, value if value.data() else meaning)
-        painter.restore()
+_PADDING = 2 * MARGIN + 3
 
 
 class TreeView(QTreeView):
@@ -51,10 +31,7 @@ class TreeView(QTreeView):
         self._sized_by_user = False
         self.items = TreeModel(session, self)
         self.setModel(self.items)
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        shared = _SharedColumns(self)
-        for column in (VALUE, MEANING):
-            self.setItemDelegateForColumn(column, shared)
+        self.setItemDelegate(TreeCells(self, self.items))
         self.header().setSectionsMovable(False)
         self.header().setStretchLastSection(False)
         self.header().sectionResized.connect(self._section_resized)
@@ -62,7 +39,8 @@ class TreeView(QTreeView):
         self.collapsed.connect(lambda index: self._note_expansion(index, False))
         self.clicked.connect(self._choose)
         self.doubleClicked.connect(self._enter)
-        self.items.rowsInserted.connect(self._fit_columns)
+        self._refit = delayed(0, self._fit_columns, self)
+        self.items.rowsInserted.connect(lambda: self._refit.start())
         navigator.damage_changed.connect(self._fit_columns)
         session.watches.changed.connect(self._fit_columns)
         navigator.tree_changed.connect(self._show_tree)
@@ -154,6 +132,8 @@ class TreeView(QTreeView):
         self._fit_columns()
 
     def _open(self, root: Item) -> None:
+        # With a layout pending, expanding only takes note.
+        self.scheduleDelayedItemsLayout()
         for item in root.open_items():
             self.items.publish(item)
             self.expand(self.items.index_of(item))
@@ -165,6 +145,7 @@ class TreeView(QTreeView):
 
     def _fit_columns(self) -> None:
         """Names and values take what they need, up to a share of the width. The meaning has the rest."""
+        self._refit.stop()
         if self._sized_by_user:
             return
         outline, room = self._navigator.outline, self.viewport().width()
@@ -176,12 +157,12 @@ class TreeView(QTreeView):
         if rows:
             depth, longest = max(rows, key=lambda pair: 2 * pair[0] + len(pair[1].label))
             name = (depth + 1) * self.indentation() + plain.horizontalAdvance(longest.label)
-            name += _ICON_ROOM * bool(self._navigator.damage.findings)
+            name += ICON_ROOM * bool(self._navigator.damage.findings)
             value = code.horizontalAdvance(
                 "0" * max(len(row.value) if row.meaning or row.node.findings or row.node.link else 0 for _, row in rows)
             )
             address = code.horizontalAdvance(f"{max(row.at or 0 for _, row in rows):#x}")
-            address += _ICON_ROOM * bool(self._session.watches.all)
+            address += ICON_ROOM * bool(self._session.watches.all)
             needs = {
                 NAME: min(name, room * 0.3),
                 VALUE: min(value, room * 0.2),

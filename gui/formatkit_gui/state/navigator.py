@@ -189,8 +189,9 @@ class Navigator(QObject):
         self.item_changed.emit()
 
     def _set_damage(self, damage: walks.Damage) -> None:
-        self.damage = damage
-        self.damage_changed.emit()
+        if damage.findings or self.damage.findings:
+            self.damage = damage
+            self.damage_changed.emit()
 
     def _found_at_cursor(self, item: Item | None) -> None:
         self._set_item(item)

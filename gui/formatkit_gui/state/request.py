@@ -20,7 +20,10 @@ class Target:
 
 @dataclass(frozen=True)
 class Request:
-    """An input to open, and what to show of it first. `keywords` are those of `formatkit.open`."""
+    """An input to open, and what to show of it first. `keywords` are those of `formatkit.open`.
+
+    Without `scan`, the formats are neither counted nor checked.
+    """
 
     location: str
     format: str | None = None
@@ -30,6 +33,7 @@ class Request:
     import_dirs: Sequence[str] = ()
     watches: Sequence[tuple[int, int]] = ()
     patches: Sequence[tuple[int, bytes]] = ()
+    scan: bool = True
 
     @property
     def path(self) -> Path | None:

@@ -35,6 +35,7 @@ class SpaceMap:
         self._shares = _merged(region for region in self.regions if region.present) or self._runs
         self._share_starts = [share.start for share in self._shares]
         self._weights = list(accumulate((math.sqrt(s.stop - s.start) for s in self._shares), initial=0.0))
+        self.present = sum(region.size for region in self.regions if region.present)
         self.size = sum(share.stop - share.start for share in self._shares)
         self.first = self._runs[0].start if self._runs else 0
         self.last = self._runs[-1].stop - 1 if self._runs else 0

@@ -17,12 +17,22 @@ from formatkit_gui.widgets.theme import code_font, colours
 
 T = TypeVar("T")
 Index = QModelIndex | QPersistentModelIndex
-Role = Qt.ItemDataRole
 
 NOWHERE = QModelIndex()
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+
+
+class Role:
+    """Qt's roles as plain numbers. A model compares several for each cell, and an enum is slow to look into."""
+
+    TEXT = int(Qt.ItemDataRole.DisplayRole)
+    ICON = int(Qt.ItemDataRole.DecorationRole)
+    TIP = int(Qt.ItemDataRole.ToolTipRole)
+    FONT = int(Qt.ItemDataRole.FontRole)
+    ALIGNMENT = int(Qt.ItemDataRole.TextAlignmentRole)
+    SHARE = int(Qt.ItemDataRole.UserRole)
 
 
 def paint_placeholder(view: QAbstractItemView, text: str) -> None:
@@ -134,29 +144,27 @@ class _ListModel(QAbstractTableModel):
     def columnCount(self, parent: Index = NOWHERE) -> int:
         return 0 if parent.isValid() else len(self.headings)
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
-        if orientation != Qt.Orientation.Horizontal:
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.TEXT) -> Any:
+        if role not in (Role.TEXT, Role.ALIGNMENT) or orientation != Qt.Orientation.Horizontal:
             return None
         heading = self.headings[section]
-        return {Role.DisplayRole: heading.title, Role.TextAlignmentRole: RIGHT if heading.right else LEFT}.get(
-            Role(role)
-        )
+        return {Role.TEXT: heading.title, Role.ALIGNMENT: RIGHT if heading.right else LEFT}.get(role)
 
     @guarded
-    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+    def data(self, index: Index, role: int = Role.TEXT) -> Any:
         if not index.isValid():
             return None
         heading, row = self.headings[index.column()], self.rows[index.row()]
         match role:
-            case Role.DisplayRole:
+            case Role.TEXT:
                 return printable(heading.text(row))
-            case Role.ToolTipRole:
+            case Role.TIP:
                 return tip(heading.text(row))
-            case Role.DecorationRole if heading.icon:
+            case Role.ICON if heading.icon:
                 return heading.icon(row)
-            case Role.FontRole if heading.code:
+            case Role.FONT if heading.code:
                 return self._code_font
-            case Role.TextAlignmentRole if heading.right:
+            case Role.ALIGNMENT if heading.right:
                 return RIGHT
         return None
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from formatkit_gui.panels.table_model import SHARE
+from formatkit_gui.widgets.rows import Role
 from tests.support.viewer_parcels import MARKUP, Crowd, at
 
 
@@ -66,7 +66,7 @@ def test_a_wrong_filter_names_its_fault_as_it_is_typed(user):
 def test_groups_have_totals_with_bars_and_open_to_their_rows(user):
     user.choose(user.table.group, "Group by label")
     assert user.cells(user.table.view)[:2] == [["apples", "2", "4,300", "4,000"], ["plums", "1", "50", "50"]]
-    assert [user.table.model.index(row, 2).data(SHARE) for row in (0, 1)] == [1, 50 / 4300]
+    assert [user.table.model.index(row, 2).data(Role.SHARE) for row in (0, 1)] == [1, 50 / 4300]
     user.click_row(user.table.view, 0, double=True)
     assert labels(user) == ["apples", "apples"]
 
