@@ -56,9 +56,12 @@ class PageStore:
         if size > _LONGEST_CACHED_READ:
             return self._assemble(address, size)
         low = address & (PAGE_SIZE - 1)
-        # The lock keeps a write from landing between one page and the next.
-        with self.lock:
-            data, absent = self.join([self.page(number) for number in pages_of(address, size)])
+        if 0 < size <= PAGE_SIZE - low:
+            data, absent = self.page(address >> PAGE_SHIFT)
+        else:
+            # The lock keeps a write from landing between one page and the next.
+            with self.lock:
+                data, absent = self.join([self.page(number) for number in pages_of(address, size)])
         absent = absent and absent[low : low + size]
         return Peek(data[low : low + size], absent if absent and 1 in absent else None)
 
@@ -131,6 +134,11 @@ class PageStore:
 
     def _assemble(self, address: int, size: int) -> Peek:
         data = bytearray(size)
+        # Nearly every page lies in one region, with no edits.
+        region = self.regions.find(address)
+        if region and region.backing and address + size <= region.end and not self.overlay:
+            count = region.backing.read_into(region.offset + address - region.start, memoryview(data))
+            return Peek(bytes(data), None if count == size else bytes(count).ljust(size, b"\1"))
         filled = self.fill(address, memoryview(data))
         if filled == [range(size)]:
             return Peek(bytes(data), None)

@@ -339,11 +339,11 @@ class Memory:
             self._record(address, fault.address - address)
             raise
         self._observe(address, data)
-        number = address >> PAGE_SHIFT
-        if 0 < size <= PAGE_SIZE and self._recorded is None and self._store.page(number).absent is None:
+        if 0 < size <= PAGE_SIZE:
             with self._store.lock:
-                page = self._store.page(number)
-                if page.absent is None and not self.page_has_watches(address):
+                page = self._store.page(number := address >> PAGE_SHIFT)
+                watched = self._watches.all and self.page_has_watches(address)
+                if page.absent is None and self._recorded is None and not watched:
                     self._quick[number] = page.data
         return data
 
