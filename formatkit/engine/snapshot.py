@@ -36,7 +36,8 @@ def write_snapshot(input: Input, path: Path) -> None:
         if input.problems:
             raise input.problems[0]
         regions = list(_present(input, _merged([*ranges, *needed])))
-        note = snapshot_note.pack(snapshot_note.Original.of(source))
+        reported = input.info().crash if input.settings.hs_err else source.crash
+        note = snapshot_note.pack(snapshot_note.Original.of(source, reported))
         compression = compressed.SUFFIXES.get(path.suffix.lower())
         input.progress("writing the snapshot", 0, None)
         with compressed.wrap(file, compression, "wb") if compression else nullcontext(file) as stream:

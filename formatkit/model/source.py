@@ -7,13 +7,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from formatkit.limits import Limits
 from formatkit.memory.backing import FileBacking
 from formatkit.memory.space import Memory
 from formatkit.memory.watch import Endian
 from formatkit.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    from formatkit.model.description import Crash
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,8 @@ class Source:
     unpacked. `process` is set for a dump or a live process, and `archive` for a collection of files.
     `identified` says what an input is that formatkit can only show as bytes, with the next step.
     `details` are facts for `info`. `warnings` say what may make an answer wrong, and grow as memory is
-    read. `name` stands in messages for a location that reads badly. `resources` closes what it holds open.
+    read. `crash` is one that the container itself reports. `name` stands in messages for a location that
+    reads badly. `resources` closes what it holds open.
     """
 
     container: str
@@ -122,6 +126,7 @@ class Source:
     name: str | None = None
     details: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    crash: Crash | None = None
 
 
 @dataclass(frozen=True)

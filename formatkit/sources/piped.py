@@ -17,14 +17,16 @@ from formatkit.sources.unpacking import within_limits
 def open_pipe(pipe: BinaryIO, name: str, opening: Opening) -> Source:
     with ExitStack() as stack:
         try:
-            copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="formatkit-")), "input")
+            folder = tempfile.TemporaryDirectory(prefix="formatkit-", ignore_cleanup_errors=True)
+            copy = Path(stack.enter_context(folder), "input")
             with copy.open("wb") as file:
                 write_sparsely(within_limits(_pieces(pipe, name, opening), opening.settings.limits), file)
         except OSError as error:
             step = "name a file instead, or set TMPDIR to a folder with room"
             raise InputError(f"cannot copy {name} to a temporary file: {error.strerror}; {step}") from error
         source = opening.open_file(copy, opening)
-        # The copy goes when the input is closed, after the files that are open on it.
+        # The open copy needs no name, so even a kill leaves nothing. On Windows it goes once it is closed.
+        folder.cleanup()
         stack.push(source.resources)
         source.name, source.path, source.resources = source.name or name, None, stack.pop_all()
     return source

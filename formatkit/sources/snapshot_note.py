@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from formatkit.memory.regions import ADDRESS_LIMIT, Region
+from formatkit.model.description import Crash
+from formatkit.model.export import hex_or_none
 from formatkit.model.source import Lack, Source
 from formatkit.sources.elf import PERMISSIONS, Note
 
@@ -22,33 +24,40 @@ _NOT_KEPT = "left out of the snapshot"
 
 @dataclass
 class Original:
-    """What a snapshot was taken of. `outline` is every address that it had, each with why it is absent now."""
+    """What a snapshot was taken of.
+
+    `outline` is every address that it had, each with why it is absent now. `crash` is from a report beside it.
+    """
 
     outline: list[Region] = field(default_factory=list)
     missing: list[Lack] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    crash: Crash | None = None
 
     @classmethod
-    def of(cls, source: Source) -> Original:
+    def of(cls, source: Source, crash: Crash | None) -> Original:
         outline: list[Region] = []
         for start, end, backing, _, label, permissions, why in source.memory.regions():
             region = Region(start, end, None, 0, label, permissions, _NOT_KEPT if backing else why)
             if outline and outline[-1]._replace(start=outline[-1].end, end=end) == region:
                 region = region._replace(start=outline.pop().start)
             outline.append(region)
-        return cls(outline, source.missing, source.warnings)
+        return cls(outline, source.missing, source.warnings, crash)
 
     def restore(self, source: Source) -> None:
         source.missing += self.missing
         source.warnings += self.warnings
+        source.crash = self.crash
         source.details["snapshot"] = True
 
 
 def pack(original: Original) -> Note:
+    crash = original.crash
     document = {
         "outline": [[f"{r.start:#x}", f"{r.end:#x}", r.label, r.permissions, r.why_missing] for r in original.outline],
         "missing": [[lack.what, lack.remedy] for lack in original.missing],
         "warnings": original.warnings,
+        "crash": crash and [crash.signal, hex_or_none(crash.pc), hex_or_none(crash.fault_address), crash.origin or ""],
     }
     return Note(OWNER, VERSION, json.dumps(document, separators=(",", ":")).encode())
 
@@ -63,6 +72,7 @@ def unpack(note: Note) -> Original:
             [_region(*map(_text, entry)) for entry in document["outline"]],
             [Lack(*map(_text, lack)) for lack in document["missing"]],
             list(map(_text, document["warnings"])),
+            _crash(*document["crash"]) if document.get("crash") else None,
         )
     except (ValueError, KeyError, TypeError, RecursionError):
         return Original(warnings=["the snapshot's own note is damaged, so what it left out shows as not mapped"])
@@ -73,6 +83,11 @@ def _region(start: str, end: str, label: str, permissions: str, why: str) -> Reg
     if not 0 <= region.start < region.end <= ADDRESS_LIMIT or permissions not in ("", *PERMISSIONS):
         raise ValueError(region)
     return region
+
+
+def _crash(signal: str, pc: str | None, fault_address: str | None, origin: str) -> Crash:
+    at, fault = (None if address is None else int(address, 16) for address in (pc, fault_address))
+    return Crash(_text(signal), at, fault, origin=_text(origin))
 
 
 def _text(value: Any) -> str:

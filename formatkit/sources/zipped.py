@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import struct
 import zipfile
 import zlib
@@ -18,20 +19,21 @@ from formatkit.sources.sparse import PIECE_SIZE
 from formatkit.sources.unpacking import CUT_SHORT, BrokenStream, open_packed, read_in_steps
 
 _LOCAL_HEADER = struct.Struct("<4s4xH16xHH")
+_NAMED_AS_CORE = re.compile(r"(^|/)core\.(?!.*\.tar\.)[^/]*$")
 _HEAD_SIZE = 64
 # A core is among the largest members, and looking into each of thousands would take long.
 _MEMBERS_LOOKED_INTO = 32
 
 
 def dumps_in(archive: zipfile.ZipFile, member: str | None) -> list[zipfile.ZipInfo]:
-    """The members that are cores; of a named one, also if it is compressed."""
+    """The members that are cores; a compressed one counts if the user names it, or it is named core.*."""
     entries = [entry for entry in archive.infolist() if member in (None, entry.filename)]
     found = []
     for entry in sorted(entries, key=lambda entry: -entry.file_size)[:_MEMBERS_LOOKED_INTO]:
         with suppress(*ZIP_ERRORS), archive.open(entry) as stream:
             head = stream.read(_HEAD_SIZE)
             packed = signatures.packing_of(head) in signatures.COMPRESSIONS
-            if elf.is_core(head) or (packed and (member or "core" in entry.filename.rpartition("/")[2])):
+            if elf.is_core(head) or (packed and (member or _NAMED_AS_CORE.search(entry.filename))):
                 found.append(entry)
     return found
 
