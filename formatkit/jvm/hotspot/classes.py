@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from formatkit.errors import BadDataError
 from formatkit.jvm.hotspot.damage import Damage, Unreadable
 from formatkit.jvm.hotspot.names import readable
-from formatkit.jvm.hotspot.vm import Vm, require_vm
+from formatkit.jvm.hotspot.vm import Vm, require_vm, version_findings
 from formatkit.model.finding import Finding
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def _all_classes(input: Input) -> tuple[list[Klass], list[Finding]]:
         for loader in loaders
         for address in chain(loader + first_class, next_class, None, True)
     ]
-    return classes, damage.findings
+    return classes, version_findings(vm.jdk) + damage.findings
 
 
 def _require_class(vm: Vm, address: int) -> None:

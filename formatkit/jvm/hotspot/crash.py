@@ -76,9 +76,10 @@ def noted_crash(vm: Vm | None, process: Process) -> Crash | None:
     return None
 
 
-def ending(process: Process) -> str | None:
+def ending(vm: Vm | None, process: Process) -> str | None:
     """The signal that had a core written although no crash is known."""
-    return f"{signal_name(process.signal)}, with no fault on record" if process.signal else None
+    record = "with no fault on record" if vm else "perhaps after a crash; --hs-err FILE would tell"
+    return f"{signal_name(process.signal)}, {record}" if process.signal else None
 
 
 def _reporter_areas(vm: Vm, process: Process) -> Iterator[range]:

@@ -56,7 +56,9 @@ class Names:
     def require_klass(self, klass: int) -> None:
         """A class is listed among its own supertypes, at the place where subtype checks look for it."""
         offset = self._memory.u32(klass + self._check_offset_at)
-        if offset != self._secondary_at and not (offset in self._primaries and self._memory.word(klass + offset) == klass):
+        if offset != self._secondary_at and not (
+            offset in self._primaries and self._memory.word(klass + offset) == klass
+        ):
             raise BadDataError(f"{klass:#x} is no class")
 
     def pool_class(self, pool: int, index: int) -> str:

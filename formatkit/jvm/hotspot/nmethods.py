@@ -11,7 +11,7 @@ from formatkit.jvm.hotspot.code_cache import Blob, code_cache
 from formatkit.jvm.hotspot.damage import Damage, Unreadable
 from formatkit.jvm.hotspot.names import readable
 from formatkit.jvm.hotspot.records import RecordReader
-from formatkit.jvm.hotspot.vm import Vm, require_vm
+from formatkit.jvm.hotspot.vm import Vm, require_vm, version_findings
 from formatkit.model.finding import Finding
 from formatkit.model.layout import Field
 
@@ -200,4 +200,4 @@ def _reader(input: Input) -> NMethodReader:
 
 def _all_nmethods(input: Input) -> tuple[list[NMethod], list[Finding]]:
     damage = Damage(FORMAT)
-    return list(walk_nmethods(input, damage)), damage.findings
+    return list(walk_nmethods(input, damage)), version_findings(require_vm(input).jdk) + damage.findings

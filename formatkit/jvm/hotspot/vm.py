@@ -13,6 +13,7 @@ from formatkit.jvm.hotspot.library import Library, candidates
 from formatkit.jvm.hotspot.names import Names
 from formatkit.jvm.hotspot.records import RecordReader
 from formatkit.jvm.hotspot.vmstructs import ROOT_SYMBOL, VmStructs
+from formatkit.model.finding import Finding
 from formatkit.model.source import Lack
 
 if TYPE_CHECKING:
@@ -43,10 +44,6 @@ class Vm:
             return f"1.8.0_{numbers[1]}{numbers[2]}"
         return self.release
 
-    @property
-    def warnings(self) -> list[str]:
-        return version_warnings(self.jdk)
-
     @cached_property
     def flags(self) -> Flags:
         return Flags(self)
@@ -65,10 +62,10 @@ class Vm:
         return RecordReader(self.memory, fields)
 
 
-def version_warnings(jdk: int) -> list[str]:
-    if jdk <= NEWEST_JDK:
-        return []
-    return [f"JDK {jdk} is newer than any known, so it is read with the layouts of JDK {NEWEST_JDK}"]
+def version_findings(jdk: int) -> list[Finding]:
+    """A warning for a JDK that is too new. It is of no one format, so that `check` gives it once."""
+    warning = f"JDK {jdk} is newer than any known, so it is read with the layouts of JDK {NEWEST_JDK}"
+    return [Finding("warning", warning, format="hotspot")] if jdk > NEWEST_JDK else []
 
 
 def find_vm(input: Input) -> Vm | Lack | None:

@@ -27,4 +27,4 @@ def list_nmethods(input: Input, columns: Sequence[Column]) -> Table:
     stored = ("address", "compile_id", "tier", "native", "state", "size")
     data = {name: [getattr(nmethod, name) for nmethod in nmethods] for name in stored}
     data |= {"at": data["address"], "osr": [nmethod.entry_bci != _NORMAL_ENTRY for nmethod in nmethods]}
-    return Table(columns, {**data, **names.columns()}, findings + damage.findings, vm.warnings)
+    return Table(columns, {**data, **names.columns()}, findings + damage.findings)

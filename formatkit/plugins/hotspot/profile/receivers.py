@@ -37,7 +37,7 @@ def list_receivers(input: Input, columns: Sequence[Column]) -> Table:
         "klass": Labels(rows.classes[used], records.class_name),
         "count": rows.counts[used],
     }
-    return Table(columns, data, rows.findings, records.vm.warnings)
+    return Table(columns, data, rows.findings)
 
 
 def list_call_sites(input: Input, columns: Sequence[Column]) -> Table:
@@ -63,7 +63,7 @@ def list_call_sites(input: Input, columns: Sequence[Column]) -> Table:
         "counts": Labels(keys, lambda site: [count for _, count in commonest(site)]),
         "others": others,
     }
-    return Table(columns, data, rows.findings, records.vm.warnings).sort("-calls")
+    return Table(columns, data, rows.findings).sort("-calls")
 
 
 def _receiver_rows(input: Input) -> _Rows:

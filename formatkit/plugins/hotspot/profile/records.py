@@ -41,7 +41,7 @@ def list_records(input: Input, columns: Sequence[Column]) -> Table:
             np.where(records.tags == Tag.SpeculativeTrapData, first_cells, 0), partial(readable, vm.names.title)
         ),
     }
-    return Table(columns, data, records.findings, vm.warnings)
+    return Table(columns, data, records.findings)
 
 
 def _cases(records: ProfileRecords, record: int) -> list[int] | None:

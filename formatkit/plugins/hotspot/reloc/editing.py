@@ -14,7 +14,7 @@ def set_oop(input: Input, code: range, target: int) -> bool:
         raise UsageError(f"no nmethod holds {code.start:#x}")
     if nmethod.problem:
         raise nmethod.problem
-    records = records_of(input, nmethod)
+    records = records_of(input, nmethod, {})
     rows, cells = table_cells(records, "oops", "oop")
     for address, cell in zip(records.addresses[rows].tolist(), cells.tolist(), strict=True):
         if address in code:

@@ -12,15 +12,14 @@ from formatkit import Column, Input, Labels, Options, Table, UsageError
 from formatkit.jvm.hotspot.damage import Damage
 from formatkit.jvm.hotspot.methods import MethodNames
 from formatkit.jvm.hotspot.nmethods import all_nmethods
-from formatkit.jvm.hotspot.vm import require_vm, version_warnings
+from formatkit.jvm.hotspot.vm import require_vm, version_findings
 from formatkit.plugins.hotspot import METHOD_KEYS
 from formatkit.plugins.hotspot.reloc.checks import first_faults
 from formatkit.plugins.hotspot.reloc.disassembly import disassembler
 from formatkit.plugins.hotspot.reloc.encoding import FORMAT
-from formatkit.plugins.hotspot.reloc.reading import known_encoding, read_streams, vm_encoding
+from formatkit.plugins.hotspot.reloc.reading import known_encoding, raw_records, read_streams, vm_records
 from formatkit.plugins.hotspot.reloc.records import Records
 from formatkit.plugins.hotspot.reloc.referents import referents
-from formatkit.plugins.hotspot.reloc.streams import raw_stream
 
 _INSTRUCTION = Column("instruction", help="the instruction that it applies to")
 
@@ -28,9 +27,9 @@ _INSTRUCTION = Column("instruction", help="the instruction that it applies to")
 def list_relocations(input: Input, columns: Sequence[Column], options: Options) -> Table:
     if input.source.process is None:
         return _list_raw(input, columns, options)
-    vm, damage, encoding = require_vm(input), Damage(FORMAT), vm_encoding(input, options)
+    vm, damage = require_vm(input), Damage(FORMAT)
     nmethods, findings = all_nmethods(input)
-    records = Records(*read_streams(input, nmethods, damage), encoding)
+    records = vm_records(input, *read_streams(input, nmethods, damage), options)
     owners = [stream.nmethod for stream in records.streams if stream.nmethod]
     for number, error in first_faults(records).items():
         damage.add(error, f"the relocations of {owners[number].title(vm)}", error.address)
@@ -40,8 +39,8 @@ def list_relocations(input: Input, columns: Sequence[Column], options: Options) 
     data["refers_to"] = lambda: referents(input, records)
     if options["disassemble"]:
         columns, data["instruction"] = (*columns, _INSTRUCTION), _instructions(input, records)
-    notes = vm.warnings
-    if encoding != (known := known_encoding(input, options)):
+    notes = []
+    if (encoding := records.encoding) != (known := known_encoding(input, options)):
         notes.append(
             f"this build's relocations do not fit OpenJDK's layout ({known}), so they are read with {encoding}"
         )
@@ -53,13 +52,12 @@ def _column(columns: Callable[[], dict[str, Labels]], key: str) -> Labels:
 
 
 def _list_raw(input: Input, columns: Sequence[Column], options: Options) -> Table:
-    (stream, encoding), damage = raw_stream(input, options), Damage(FORMAT)
-    records = Records([stream], [input.memory.read(stream.addresses.start, len(stream.addresses))], encoding)
+    records, damage = raw_records(input, options), Damage(FORMAT)
     for error in first_faults(records).values():
         damage.add(error, "", error.address)
     nothing = Labels(np.zeros(len(records), np.uint8), [None])
     data = dict.fromkeys(("compile_id", *METHOD_KEYS, "refers_to"), nothing) | _stored_columns(records)
-    return Table(columns, data, damage.findings, version_warnings(encoding.jdk))
+    return Table(columns, data, version_findings(records.encoding.jdk) + damage.findings)
 
 
 def _stored_columns(records: Records) -> dict[str, Any]:

@@ -24,7 +24,7 @@ def _between(input: Input, nmethod: NMethod, address: int) -> Iterator[Place]:
     from formatkit.plugins.hotspot.reloc.reading import records_of
     from formatkit.plugins.hotspot.reloc.referents import referents
 
-    records = records_of(input, nmethod)
+    records = records_of(input, nmethod, {})
     rows = records.types.nonzero()[0]
     if not len(rows):
         return

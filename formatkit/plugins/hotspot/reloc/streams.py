@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
-from formatkit import Input, Options
+from formatkit import Memory
 from formatkit.jvm.hotspot.nmethods import NMethod
-from formatkit.plugins.hotspot.reloc.encoding import SECTIONS, Encoding, encoding_for
+from formatkit.plugins.hotspot.reloc.encoding import SECTIONS
 
 
 class Stream(NamedTuple):
@@ -22,15 +21,10 @@ class Stream(NamedTuple):
         """The address that offsets start from."""
         return self.origins[0] or 0
 
+    def read(self, memory: Memory) -> bytes:
+        """Its bytes, up to the first that is absent."""
+        return memory.read(self.addresses.start, memory.present(self.addresses.start, len(self.addresses)))
+
 
 def stream_of(nmethod: NMethod) -> Stream:
     return Stream(nmethod.sections["relocations"], tuple(nmethod.sections[name].start for name in SECTIONS), nmethod)
-
-
-def raw_stream(input: Input, options: Options) -> tuple[Stream, Encoding]:
-    """The whole input as one stream."""
-    encoding, start = encoding_for(options), input.start
-    size = input.memory.present(start)
-    input.limits.require("count", size // 2, "the number of words")
-    stream = Stream(range(start, start + size), (options["code"], options["instructions"], options["stubs"]))
-    return stream, replace(encoding, endian=input.settings.endian or encoding.endian)

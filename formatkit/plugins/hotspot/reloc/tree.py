@@ -8,15 +8,15 @@ from typing import cast
 
 from formatkit import Finding, Input, InputError, Link, Node, Options, parse, plural
 from formatkit.jvm.hotspot.nmethods import NMethod, nmethod_at
-from formatkit.jvm.hotspot.vm import require_vm, version_warnings
+from formatkit.jvm.hotspot.vm import require_vm, version_findings
 from formatkit.plugins.hotspot.reloc import hotspot_reloc_ksy
 from formatkit.plugins.hotspot.reloc.checks import first_faults
 from formatkit.plugins.hotspot.reloc.disassembly import Disassembler, disassembler
 from formatkit.plugins.hotspot.reloc.encoding import FROM_RECORD, FROM_ZERO, NO_INDEX, Encoding
-from formatkit.plugins.hotspot.reloc.reading import vm_encoding
+from formatkit.plugins.hotspot.reloc.reading import raw_records, records_of
 from formatkit.plugins.hotspot.reloc.records import Records
 from formatkit.plugins.hotspot.reloc.referents import referents
-from formatkit.plugins.hotspot.reloc.streams import Stream, raw_stream, stream_of
+from formatkit.plugins.hotspot.reloc.streams import Stream
 
 _ADDRESS_SPACE = 1 << 64
 
@@ -27,7 +27,7 @@ def decode(input: Input, at: int, options: Options) -> Node:
         raise InputError(f"no nmethod holds {at:#x}; `formatkit whatis` says what does")
     if nmethod.problem:
         raise nmethod.problem
-    root = _stream_node(input, stream_of(nmethod), vm_encoding(input, options))
+    root = _stream_node(input, records_of(input, nmethod, options))
     root.text = nmethod.title(require_vm(input))
     for record in root["records"]:
         address = record.get("address")
@@ -37,10 +37,10 @@ def decode(input: Input, at: int, options: Options) -> Node:
 
 
 def decode_raw(input: Input, options: Options) -> Node:
-    stream, encoding = raw_stream(input, options)
-    root = _stream_node(input, stream, encoding)
+    records = raw_records(input, options)
+    root, encoding = _stream_node(input, records), records.encoding
     root.text = f"{encoding.arch}, JDK {encoding.jdk}"
-    root.findings += [Finding("warning", warning) for warning in version_warnings(encoding.jdk)]
+    root.findings += version_findings(encoding.jdk)
     return root
 
 
@@ -48,7 +48,7 @@ def relocations_node(input: Input, nmethod: NMethod) -> Node:
     """The records of an nmethod, which are parsed when they are first needed."""
 
     def records() -> Iterator[Node]:
-        root = _stream_node(input, stream_of(nmethod), vm_encoding(input, {}))
+        root = _stream_node(input, records_of(input, nmethod, {}))
         node.findings += root.findings + root["records"].findings
         yield from root["records"]
 
@@ -57,7 +57,9 @@ def relocations_node(input: Input, nmethod: NMethod) -> Node:
     return node
 
 
-def _stream_node(input: Input, stream: Stream, encoding: Encoding) -> Node:
+def _stream_node(input: Input, records: Records) -> Node:
+    """`records` is the listing's view of the same stream, which knows its faults and what its records refer to."""
+    (stream,), encoding = records.streams, records.encoding
     memory, start, size = input.memory, stream.addresses.start, len(stream.addresses)
     params = {
         "big_endian": encoding.endian == "big",
@@ -66,8 +68,6 @@ def _stream_node(input: Input, stream: Stream, encoding: Encoding) -> Node:
     }
     root = parse(hotspot_reloc_ksy, memory, start, size=size, params=params, name="relocations", limits=input.limits)
     nodes = root["records"].children = list(root["records"])
-    # The listing's decoder knows what is wrong with a stream, and what its records refer to.
-    records = Records([stream], [memory.read(start, memory.present(start, size))], encoding)
     names = referents(input, records).values() if stream.nmethod else [None] * len(records)
     disassemble = disassembler(memory, encoding) if stream.nmethod else None
     address = stream.code

@@ -40,7 +40,7 @@ def list_entries(input: Input, columns: Sequence[Column]) -> Table:
     data["stack_slot"] = Numbers(records.counters(positions - word), ~is_return)
     data["klass"] = Labels(pointers, records.class_name)
     records.check_classes(pointers, rows, positions, damage)
-    return Table(columns, data, records.findings + damage.findings, records.vm.warnings + _level_notes(records.vm))
+    return Table(columns, data, records.findings + damage.findings, _level_notes(records.vm))
 
 
 def list_raw(input: Input, columns: Sequence[Column]) -> Table:

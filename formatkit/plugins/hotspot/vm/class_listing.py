@@ -37,4 +37,4 @@ def list_classes(input: Input, columns: Sequence[Column]) -> Table:
         "loader": [klass.loader for klass in classes],
         "methods": [len(klass.methods) for klass in classes],
     }
-    return Table(columns, data, methods.findings + damage.findings, vm.warnings)
+    return Table(columns, data, methods.findings + damage.findings)

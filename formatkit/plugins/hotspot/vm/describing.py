@@ -10,7 +10,8 @@ from typing import Any
 from formatkit import BadDataError, Crash, Description, Input, Lack, Process
 from formatkit.jvm.hotspot.crash import ending, noted_crash, recorded_crash
 from formatkit.jvm.hotspot.damage import Unreadable
-from formatkit.jvm.hotspot.vm import Vm, find_vm
+from formatkit.jvm.hotspot.library import LIBRARY_NAME
+from formatkit.jvm.hotspot.vm import Vm, find_vm, version_findings
 from formatkit.plugins.hotspot.vm.hs_err import read_report
 
 _NAME = "HotSpot"
@@ -32,9 +33,10 @@ def describe(input: Input) -> Description | None:
     if vm is None or process is None:
         return None
     if isinstance(vm, Lack):
-        description = Description(_NAME, missing=[vm])
+        already_said = any(LIBRARY_NAME in lack.what for lack in input.source.missing)
+        description = Description(_NAME, missing=[] if already_said else [vm])
     else:
-        description = Description(_NAME, vm.version, warnings=vm.warnings)
+        description = Description(_NAME, vm.version, warnings=[found.message for found in version_findings(vm.jdk)])
         for key, read in _DETAILS.items():
             try:
                 description.details[key] = read(vm)
@@ -52,7 +54,7 @@ def _crash(input: Input, vm: Vm | None, process: Process, description: Descripti
         return reported
     if crash := (vm and recorded_crash(vm, process, input.source.arch)) or noted_crash(vm, process):
         return crash
-    if signal := ending(process):
+    if signal := ending(vm, process):
         description.details["ended_by"] = signal
     return None
 

@@ -25,7 +25,8 @@ def test_a_newer_jdk_is_tried_with_a_warning(opened):
     input = opened(App(jdk=31))
     assert "JDK 31 is newer than any known" in input.info().warnings[0]
     table = input.list("hotspot.reloc")
-    assert (len(table.where("type=oop")), table.notes) == (3, input.info().warnings)
+    assert (len(table.where("type=oop")), table.findings) == (3, input.check())
+    assert [(finding.severity, finding.message) for finding in table.findings] == [("warning", *input.info().warnings)]
 
 
 def test_another_programs_core_says_so(tmp_path):
