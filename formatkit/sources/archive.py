@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import difflib
-import lzma
 import os
 import zipfile
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,13 +15,9 @@ from formatkit.errors import BadDataError, InputError
 from formatkit.limits import Limits
 from formatkit.memory.space import Memory
 from formatkit.model.source import Archive, Opening, Source
-from formatkit.sources import elf, signatures
+from formatkit.sources import elf, signatures, zipped
 from formatkit.sources.raw import raw_file
-
-# All that zipfile raises for damaged, encrypted or unsupported data.
-ZIP_ERRORS = (
-    zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, OverflowError, RuntimeError, ValueError,
-)  # fmt: skip
+from formatkit.sources.zipped import ZIP_ERRORS
 
 
 def open_folder(path: Path, opening: Opening) -> Source:
@@ -40,24 +34,16 @@ def open_zip(path: Path, container: str, opening: Opening) -> Source:
     try:
         archive = source.resources.enter_context(zipfile.ZipFile(path))
     except ZIP_ERRORS as error:
-        from formatkit.sources import zipped
-
         source.identified = f"a {container} that is damaged or cut short ({error}); get it again, or try `zip -FF`"
         return zipped.open_first_member(path, opening) or source
     source.container, source.archive = container, Zip(archive, opening.settings.limits)
-    names = source.archive.names()
-    if any(name.endswith(".class") for name in names):
+    if any(name.endswith(".class") for name in source.archive.names()):
         return source
-    from formatkit.sources import zipped
-
     dumps = zipped.dumps_in(archive, opening.settings.member)
     if len(dumps) == 1:
         with source.resources:
             return zipped.open_member(path, archive, dumps[0], opening)
-    if dumps:
-        source.identified = f"a zip with {len(dumps)} cores; choose one, as in --member {dumps[0].filename}"
-    elif any(name.endswith("/libjvm.so") for name in names):
-        source.identified = "a zip of a JVM's libraries with no core; open the core, and pass this as --sysroot"
+    source.identified = zipped.why_no_single_dump(archive, dumps)
     return source
 
 

@@ -15,15 +15,16 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
-
-import platformdirs
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from formatkit import host
 from formatkit.errors import InputError, UsageError
 from formatkit.model.text import parse_integer
 from formatkit.progress import Progress
+
+# Every core and jar imports this module, and few need the cache, so its libraries are imported on use.
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 _RECORD_VERSION = 1
 _DEFAULT_CAPACITY = 20 << 30
@@ -68,6 +69,8 @@ class Cache:
     """The cache that FORMATKIT_CACHE_DIR and FORMATKIT_CACHE_SIZE describe."""
 
     def __init__(self) -> None:
+        import platformdirs
+
         chosen = os.environ.get("FORMATKIT_CACHE_DIR")
         self.folder = (Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("formatkit")) / "dumps"
         try:
@@ -80,7 +83,7 @@ class Cache:
         self, key: str, origin: str, write: Callable[[BinaryIO], str | None], progress: Progress
     ) -> Iterator[Entry]:
         """An entry that stays for the `with` block. If it is new, `write` fills it and returns its damage."""
-        lock = FileLock(self._path(key, "lock"))
+        lock = self._lock(key)
         try:
             try:
                 self.folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -155,7 +158,7 @@ class Cache:
 
     def _remove(self, key: str, files: list[Path]) -> bool:
         """False if the entry is in use."""
-        lock = FileLock(self._path(key, "lock"))
+        lock = self._lock(key)
         if not _acquire(lock, 0):
             return False
         try:
@@ -167,13 +170,18 @@ class Cache:
             lock.release()
         return True
 
+    def _lock(self, key: str) -> BaseFileLock:
+        from filelock import FileLock
+
+        return FileLock(self._path(key, "lock"))
+
     def _path(self, key: str, suffix: str) -> Path:
         return self.folder / f"{key}.{suffix}"
 
 
-def _acquire(lock: FileLock, seconds: float) -> bool:
+def _acquire(lock: BaseFileLock, seconds: float) -> bool:
     try:
         lock.acquire(seconds)
-    except Timeout:
+    except TimeoutError:
         return False
     return True

@@ -21,7 +21,7 @@ def linked_files(memory: Memory, process: Process) -> list[MappedFile]:
     word, files = memory.word_size, []
     with suppress(BadDataError, FaultError):
         debug = _debug_by_program(memory, process) or _debug_by_linker(memory, process)
-        link, seen = memory.word(debug + word) if debug else 0, set()
+        link, seen = memory.word(debug + word) if debug else 0, set[int]()
         while link and link not in seen and len(seen) < _LONGEST_LIST:
             seen.add(link)
             start, name, dynamic, link = (memory.word(link + index * word) for index in range(4))

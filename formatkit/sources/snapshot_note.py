@@ -69,7 +69,7 @@ def unpack(note: Note) -> Original:
     try:
         document = json.loads(note.data)
         return Original(
-            [_region(*map(_text, entry)) for entry in document["outline"]],
+            sorted(_region(*map(_text, entry)) for entry in document["outline"]),
             [Lack(*map(_text, lack)) for lack in document["missing"]],
             list(map(_text, document["warnings"])),
             _crash(*document["crash"]) if document.get("crash") else None,

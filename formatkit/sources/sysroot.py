@@ -14,7 +14,9 @@ from formatkit import host
 from formatkit.errors import BadDataError, UsageError
 from formatkit.memory.backing import FileBacking
 from formatkit.model.source import Opening
-from formatkit.sources.archive import ZIP_ERRORS
+from formatkit.sources.cache import key_of, member_key
+from formatkit.sources.unpacking import unpacked
+from formatkit.sources.zipped import ZIP_ERRORS, member_pieces
 
 _LONGEST_PATH = 4096
 
@@ -65,8 +67,6 @@ class _ZipRoot:
     """A member is unpacked when it is first needed, under a name of the cache's own making."""
 
     def __init__(self, path: Path, archive: zipfile.ZipFile, opening: Opening) -> None:
-        from formatkit.sources.cache import key_of
-
         self._key = key_of(path)
         self._archive = archive
         self._opening = opening
@@ -78,10 +78,6 @@ class _ZipRoot:
         return Candidate(f"{entry.filename} in the zip", entry.file_size, True, partial(self._open, entry))
 
     def _open(self, entry: zipfile.ZipInfo) -> FileBacking:
-        from formatkit.sources.cache import member_key
-        from formatkit.sources.unpacking import unpacked
-        from formatkit.sources.zipped import member_pieces
-
         pieces = member_pieces(self._archive, entry, self._opening)
         with unpacked(member_key(self._key, entry.filename), entry.filename, pieces, self._opening) as cached:
             if cached.damage:

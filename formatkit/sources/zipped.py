@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import lzma
 import re
 import struct
 import zipfile
@@ -14,10 +15,16 @@ from typing import BinaryIO
 
 from formatkit.model.source import Opening, Source
 from formatkit.sources import elf, signatures
-from formatkit.sources.archive import ZIP_ERRORS
 from formatkit.sources.sparse import PIECE_SIZE
 from formatkit.sources.unpacking import CUT_SHORT, BrokenStream, open_packed, read_in_steps
 
+# All that zipfile raises for damaged, encrypted or unsupported data.
+ZIP_ERRORS = (
+    zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, OverflowError, RuntimeError, ValueError,
+)  # fmt: skip
+
+_ENCRYPTED = 1
+_READABLE_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _LOCAL_HEADER = struct.Struct("<4s4xH16xHH")
 _NAMED_AS_CORE = re.compile(r"(^|/)core\.(?!.*\.tar\.)[^/]*$")
 _HEAD_SIZE = 64
@@ -36,6 +43,19 @@ def dumps_in(archive: zipfile.ZipFile, member: str | None) -> list[zipfile.ZipIn
             if elf.is_core(head) or (packed and (member or _NAMED_AS_CORE.search(entry.filename))):
                 found.append(entry)
     return found
+
+
+def why_no_single_dump(archive: zipfile.ZipFile, dumps: list[zipfile.ZipInfo]) -> str | None:
+    """What a zip is that was probably meant as a dump, with the next step."""
+    entries = archive.infolist()
+    if dumps:
+        return f"a zip with {len(dumps)} cores; choose one, as in --member {dumps[0].filename}"
+    # Windows packs large files with Deflate64.
+    if any(entry.flag_bits & _ENCRYPTED or entry.compress_type not in _READABLE_METHODS for entry in entries):
+        return "a zip that is encrypted, or packed in a way that formatkit can't read; unpack it with `unzip` or `7z x`"
+    if any(entry.filename.endswith("/libjvm.so") for entry in entries):
+        return "a zip of a JVM's libraries with no core; open the core, and pass this as --sysroot"
+    return None
 
 
 def open_member(path: Path, archive: zipfile.ZipFile, entry: zipfile.ZipInfo, opening: Opening) -> Source:

@@ -147,6 +147,13 @@ def test_one_of_several_cores_is_chosen_as_a_member(tmp_path, core):
     assert opened(tmp_path, member="plain") == ([], DATA, "")
 
 
+@pytest.mark.parametrize(("field", "value"), [(8, 1), (10, 9)], ids=["encrypted", "Deflate64"])
+def test_a_zip_that_cannot_be_unpacked_here_says_what_can(tmp_path, core, field, value):
+    data = bytearray(save_zip(tmp_path / "core.zip", {"core": core}).read_bytes())
+    data[data.rindex(b"PK\1\2") + field] = value
+    assert "unpack it with `unzip`" in run("info", put(tmp_path / "core.zip", data)).err
+
+
 def test_members_never_leave_the_cache(tmp_path, packed_by_jpackcore, monkeypatch):
     (folder := tmp_path / "a" / "b").mkdir(parents=True)
     monkeypatch.chdir(folder)
