@@ -23,10 +23,9 @@ Addresses = NDArray[np.uint64]
 
 
 class Methods(NamedTuple):
-    """For each method its address, the cell that points at it, its class, its ConstMethod and its MethodData."""
+    """For each method its address, its class, its ConstMethod and its MethodData."""
 
     addresses: Addresses
-    cells: Addresses
     holders: Addresses
     consts: Addresses
     profiles: Addresses
@@ -106,8 +105,8 @@ def methods_of(vm: Vm, holders: Sequence[classes.Klass]) -> Methods:
         except Unreadable as error:
             what = f"a method of {classes.class_title(vm, klass)}"
             damage.pointer(error, what, klass, range(cell, cell + vm.memory.word_size))
-    columns = (addresses, cells, klasses, consts.values, profiles.values)
-    return Methods(*(column[sound].astype(np.uint64) for column in columns), damage.findings)  # type: ignore[call-arg,arg-type]
+    kept_consts, kept_profiles = (found.values[sound].astype(np.uint64) for found in (consts, profiles))
+    return Methods(addresses[sound], klasses[sound], kept_consts, kept_profiles, damage.findings)
 
 
 def _all_methods(input: Input) -> Methods:

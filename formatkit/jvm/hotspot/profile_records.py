@@ -107,7 +107,7 @@ class ProfileRecords:
                 self.vm.names.klass(pointer)
             except Unreadable as error:
                 profile = self.profiles[owner]
-                what = f"a class pointer in {profile_title(self.vm, profile)}"
+                what = f"a class pointer in {profile_title(self.vm, profile.method)}"
                 damage.pointer(error, what, cell, range(cell, cell + self.reader.word), follows=bool(profile.problem))
 
 

@@ -45,8 +45,8 @@ def profile_at(input: Input, address: int) -> tuple[ProfileReader, Profile] | No
     return (reader, found) if found else None
 
 
-def profile_title(vm: Vm, profile: Profile) -> str:
-    return f"the profile of {readable(vm.names.method, profile.method) or f'method {profile.method:#x}'}"
+def profile_title(vm: Vm, method: int) -> str:
+    return f"the profile of {readable(vm.names.method, method) or f'method {method:#x}'}"
 
 
 def _jvmci_cells(vm: Vm) -> int:
@@ -92,10 +92,11 @@ def _walk(input: Input, jvmci_cells: int) -> Profiles:
     profiled = methods.profiles.nonzero()[0]
     for address, method in zip(methods.profiles[profiled].tolist(), methods.addresses[profiled].tolist(), strict=True):
         try:
-            profiles.append(profile := reader.read(address, method))
+            profile = reader.read(address, method)
         except Unreadable as error:
-            profile = Profile(address, method, b"", (), None)
-            damage.add(error, profile_title(vm, profile), address)
+            damage.add(error, profile_title(vm, method), address)
+            continue
+        profiles.append(profile)
         if profile.problem:
-            damage.add(profile.problem, profile_title(vm, profile), address)
+            damage.add(profile.problem, profile_title(vm, method), address)
     return Profiles(reader, profiles, methods.findings + damage.findings)

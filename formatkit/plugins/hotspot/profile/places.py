@@ -12,5 +12,5 @@ from formatkit.jvm.hotspot.vm import require_vm
 def places(input: Input, address: int) -> Iterator[Place]:
     if found := profile_at(input, address):
         reader, profile = found
-        text = f"MethodData, {profile_title(require_vm(input), profile)}"
+        text = f"MethodData, {profile_title(require_vm(input), profile.method)}"
         yield Place(FORMAT, profile.address, len(profile.data) or reader.data_at, text)

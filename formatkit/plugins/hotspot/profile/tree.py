@@ -33,7 +33,7 @@ def decode(input: Input, at: int) -> Node:
     parts = [_part_node(input, reader, profile, *part) for part in zip(PARTS, profile.parts, strict=True) if part[1]]
     size = len(profile.data) or reader.data_at
     root = Node(
-        "method_data", text=profile_title(vm, profile), at=profile.address, size=size, children=[header, *parts]
+        "method_data", text=profile_title(vm, profile.method), at=profile.address, size=size, children=[header, *parts]
     )
     # A part starts where its first record does, and a row where its class does.
     for part in parts:

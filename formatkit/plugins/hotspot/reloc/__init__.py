@@ -40,7 +40,7 @@ class Relocations(HotSpotFormat):
         Column("data", "list", "the signed words of its prefix", detail=True),
         Column("target", "address", "the address that its data gives"),
         Column("index", "integer", "the table index, section number or constant's offset that its data gives"),
-        Column("refers_to", help="the class, method, call, section, blob or library behind the target or index"),
+        Column("refers_to", help="the class, method, call, section, blob or library that it points at"),
     )
     identity = (*METHOD_KEYS, "type")
 

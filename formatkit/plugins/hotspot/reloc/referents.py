@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from formatkit import Input, Labels
 from formatkit.jvm.hotspot.code_cache import code_cache
 from formatkit.jvm.hotspot.names import readable
+from formatkit.jvm.hotspot.nmethods import nmethod_at
 from formatkit.jvm.hotspot.vm import require_vm
 from formatkit.plugins.hotspot.reloc.checks import CALLS, STUBS, of_types
+from formatkit.plugins.hotspot.reloc.destinations import destinations
 from formatkit.plugins.hotspot.reloc.encoding import FROM_RECORD, SECTIONS, TYPES
 from formatkit.plugins.hotspot.reloc.records import Records
 
@@ -24,7 +26,7 @@ _LONGEST_CALL = 64
 
 
 def referents(input: Input, records: Records) -> Labels:
-    """For each record of a VM's streams, what its target or index stands for."""
+    """For each record of a VM's streams, what its target, index or call stands for."""
     keys = np.zeros(len(records), np.uint64)
 
     def assign(rows: NDArray[np.intp], kind: int | NDArray[np.intp], values: NDArray[np.uint64]) -> None:
@@ -36,6 +38,9 @@ def referents(input: Input, records: Records) -> Labels:
     assign(rows, _CALL, records.types[calls].astype(np.uint64))
     rows = np.flatnonzero(of_types(records, "external_word") & (records.indexes.numbers < 0) & (targets != 0))
     assign(rows, _EXTERNAL, targets[rows])
+    rows = np.flatnonzero(of_types(records, *CALLS, "runtime_call"))
+    found = destinations(input.memory, records.encoding.arch, records.addresses[rows])
+    assign(rows[found != 0], _EXTERNAL, found[found != 0])
     rows, cells = table_cells(records, "metadata", "metadata", *CALLS)
     assign(rows, _METADATA, input.memory.gather(cells, "word").values.astype(np.uint64))
     return Labels(keys, cache(lambda key: _label(input, key & (1 << _KIND_BITS) - 1, key >> _KIND_BITS)))
@@ -88,8 +93,10 @@ def _label(input: Input, kind: int, value: int) -> str | None:
 
 
 def _outside(input: Input, address: int) -> str | None:
-    """The blob or the library that holds an address."""
+    """The nmethod, other blob or library that holds an address."""
     if blob := readable(code_cache(input).blob_at, address):
+        if blob.is_nmethod and (nmethod := readable(partial(nmethod_at, input), address)):
+            return nmethod.title(require_vm(input))
         return f"{blob.title}+{address - blob.address:#x}"
     library = require_vm(input).library.addresses
     if address in library:

@@ -16,7 +16,7 @@ def decode(input: Input, at: int) -> Node:
     vm = require_vm(input)
     entry = entry_node(input, vm, at, "type_entry")
     if found := profile_at(input, at):
-        entry.add(Node("profile", text=profile_title(vm, found[1]), link=Link(at, PROFILE)))
+        entry.add(Node("profile", text=profile_title(vm, found[1].method), link=Link(at, PROFILE)))
     return entry
 
 

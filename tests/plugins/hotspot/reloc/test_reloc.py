@@ -67,6 +67,26 @@ def test_a_record_shows_its_instruction(opened, arch, code, text):
     assert input.list(RELOC, disassemble=True)[1]["instruction"] == text
 
 
+@pytest.mark.parametrize(
+    ("arch", "layout", "encode"),
+    [
+        ("x86_64", "Bi", lambda distance: (0xE8, distance - 5)),
+        ("x86", "Bi", lambda distance: (0xE9, distance - 5)),
+        ("aarch64", "I", lambda distance: (0x94000000 | distance // 4 % 2**26,)),
+        ("arm32", "I", lambda distance: (0xEB000000 | (distance - 8) // 4 % 2**24,)),
+        ("ppc64", "I", lambda distance: (0x48000001 | distance % 2**26,)),
+        ("s390x", "Hi", lambda distance: (0xC0E5, distance // 2)),
+    ],
+)
+def test_a_direct_call_names_where_it_goes(opened, arch, layout, encode):
+    app = App(arch)
+    for caller, destination in (("run", app.contents["draw"]), ("draw", app.code.base + 0x50)):
+        call = app.contents[caller] + CONSTANTS + 48
+        app.store(call, layout, *encode(destination - call))
+    names = list(opened(app).list(RELOC).where("type=static_call")["refers_to"])
+    assert names == ["nmethod 2 App.draw(LShape;)V", f"Interpreter+{0x50 - app.sizes['HeapBlock']:#x}", None]
+
+
 def test_without_capstone_there_is_no_instruction(opened, monkeypatch):
     monkeypatch.setitem(sys.modules, "capstone", None)
     app = App()
