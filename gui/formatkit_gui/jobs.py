@@ -63,6 +63,9 @@ class Jobs(QObject):
     def busy(self) -> bool:
         return bool(self._running)
 
+    def runs(self, *channels: str) -> bool:
+        return any(channel in self._running for channel in channels)
+
     def labelled(self) -> list[Job]:
         """The jobs that the user is waiting for, oldest first."""
         jobs = [*(worker.job for worker in self._running.values()), *self._waiting.values()]

@@ -29,6 +29,7 @@ class Workspace(QStackedWidget):
     def __init__(self, session: Session, preferences: Preferences, parent: QWidget) -> None:
         # Parents are given at once, since each change of parent styles all that lies below anew.
         super().__init__(parent)
+        self.resize(parent.size())
         self.session = session
         self.overview = Overview(session)
         self.explorer = Explorer(session, preferences, self)
@@ -61,6 +62,7 @@ class Workspace(QStackedWidget):
 
     def explore(self) -> None:
         if self.currentWidget() is not self.explorer:
+            self.explorer.resize(self.size())
             self.setCurrentWidget(self.explorer)
             (self.explorer.tree if self.session.navigator.outline else self.explorer.bytes).setFocus()
 

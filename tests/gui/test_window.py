@@ -11,11 +11,12 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel
 
 import formatkit
+from formatkit.testing import Image
 from formatkit_gui.commands import COMMANDS
 from formatkit_gui.explorer import PANELS
 from formatkit_gui.state.request import Request
 from formatkit_gui.widgets import theme
-from tests.support.viewer_parcels import BASE, MARKUP, Faulty, Parcel, Slow, at
+from tests.support.viewer_parcels import BASE, MARKUP, Faulty, Parcel, Slow, at, parcel_bytes
 from tests.support.viewer_user import LEFT, NO_MODIFIER
 
 CLASS_FILE = Path(__file__).parents[1] / "data" / "Frames.class"
@@ -184,3 +185,21 @@ def test_both_palettes_read_well(look):
     pairs = [(ink, paper) for ink in inks for paper in (look.base, look.window)]
     pairs += [(look.text, paper) for paper in (*look.tints, look.selected, look.error_wash, look.warning_wash)]
     assert [pair for pair in [*pairs, (look.on_accent, look.accent)] if contrast(*pair) < 4.5] == []
+
+
+def test_a_dump_of_another_kind_is_named_once_and_its_bytes_are_offered(start, tmp_path):
+    (file := tmp_path / "heap").write_bytes(b"JAVA PROFILE 1.0.2\0" + bytes(20))
+    user = start().open(file)
+    assert user.texts().count("is a Java heap dump") == 1
+    assert not user.window.workspace.overview.horizontalScrollBar().isVisible()
+    user.click_on("memory")
+    assert user.hex.isVisible()
+
+
+def test_the_crash_leads_to_its_pc(start, tmp_path):
+    image = Image("big")
+    image.add(parcel_bytes())
+    process = formatkit.Process(signal=11, threads=[formatkit.Thread(1, 11, at(1) + 16, 0, (at(1) + 16,) * 27)])
+    user = start().open(image.save_core(tmp_path / "core", "s390x", process))
+    user.click_on("The process got SIGSEGV in parcel number 1")
+    assert (user.path, user.node_cells("size")[1]) == ("size", "20")

@@ -75,10 +75,7 @@ class Painting:
         start, size, accent = self._selection.start, self._selection.size, self._look.accent
         self._fill(start, size, faded(accent, 1 if self._solid else 0.09))
         if not self._solid:
-            shape = QPainterPath()
-            for rect in self._rects(start, size):
-                shape.addRect(rect.adjusted(0, -1, 0, 1))
-            self._painter.strokePath(shape.simplified(), QPen(QColor(accent), 2))
+            self._outline(start, size, QPen(QColor(accent), 2))
 
     def _bytes(self) -> None:
         geometry, painter = self._geometry, self._painter
@@ -141,10 +138,12 @@ class Painting:
             self._painter.fillRect(self._geometry.text_rect(line, columns.start, columns.stop), colour)
 
     def _outline(self, start: int, size: int, pen: QPen, wash: QColor | None = None) -> None:
+        shape = QPainterPath()
+        for rect in self._rects(start, size):
+            shape.addRect(rect.adjusted(0, -1, 0, 1))
         self._painter.setPen(pen)
         self._painter.setBrush(wash or Qt.BrushStyle.NoBrush)
-        for rect in self._rects(start, size):
-            self._painter.drawRoundedRect(rect, 2, 2)
+        self._painter.drawPath(shape.simplified())
 
     def _rects(self, start: int, size: int) -> list[QRectF]:
         return [self._geometry.hex_rect(line, each.start, each.stop) for line, each in self._spans(start, size)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QComboBox, QLineEdit, QPushButton, QWidget
+from PySide6.QtWidgets import QComboBox, QLabel, QLineEdit, QPushButton, QWidget
 
 from formatkit import Format, Option, UsageError, parse_address, printable
 from formatkit_gui.state.request import Target, is_spec
@@ -13,12 +13,12 @@ from formatkit_gui.widgets.forms import Form, ask_path
 from formatkit_gui.widgets.parts import column, label, named, row, sentence
 
 _FIXED_ROWS = 3
+_HELP_WIDTH = 62
 
 
 class DecodeAsForm(Form):
     def __init__(self, parent: QWidget, session: Session) -> None:
         super().__init__(parent, "Decode here as", "Decode")
-        self.setMinimumWidth(560)
         self._session = session
         self._member = session.selection.space.member
         self._chosen: Format | None = None
@@ -26,7 +26,7 @@ class DecodeAsForm(Form):
         self.format = QComboBox()
         self.address = QLineEdit(f"{session.selection.cursor:#x}")
         self.browse = QPushButton("Your own .ksy…", autoDefault=False)
-        self._summary = label(role="muted", wrap=True)
+        self._summary = _help("")
         chooser = row(self.format, self.browse)
         chooser.setStretch(0, 1)
         self.fields.addRow("&Address", self.address)
@@ -91,12 +91,16 @@ class DecodeAsForm(Form):
         self.editors = {option.name: _editor(option) for option in (format.options if format else ())}
         previous: QWidget = self.browse
         for option in format.options if format else ():
-            editor, help = self.editors[option.name], label(sentence(option.help), "muted", wrap=True)
+            editor, help = self.editors[option.name], _help(option.help)
             self.fields.addRow(label(printable(option.name)), column(editor, help, spacing=2))
             self.setTabOrder(previous, editor)
             previous = editor
-        self.fields.activate()
-        self.resize(self.width(), self.heightForWidth(self.width()))
+
+
+def _help(text: str) -> QLabel:
+    made = label(sentence(text), "muted", wrap=True)
+    made.setFixedWidth(made.fontMetrics().horizontalAdvance("0" * _HELP_WIDTH))
+    return made
 
 
 def _editor(option: Option) -> QLineEdit | QComboBox:

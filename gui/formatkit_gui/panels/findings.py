@@ -20,7 +20,7 @@ def verdict(session: Session) -> str:
     """What to say while there is no finding."""
     survey = session.survey
     if survey.findings is None:
-        return sentence(survey.problem or "checking…")
+        return "Nothing was checked." if survey.problem else "Checking…"
     return "No damage was found." if survey.listings else "No format applies by itself, so nothing was checked."
 
 

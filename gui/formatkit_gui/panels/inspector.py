@@ -95,7 +95,6 @@ class Values(QWidget):
             for line in range(2):
                 cell = self.cells[line, size] = label()
                 cell.setFont(code_font())
-                cell.setMinimumWidth(1)
                 cell.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
                 grid.addWidget(cell, 1 + line, position)
         for signal in (session.selection.changed, session.bytes_changed, self.reading.currentIndexChanged):

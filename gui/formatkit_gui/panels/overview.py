@@ -35,9 +35,11 @@ class Overview(QScrollArea):
         self._formats, self._findings, self._lacks = column(), column(), column(margins=(10, 4), spacing=8)
         self._facts = QFormLayout(horizontalSpacing=16, verticalSpacing=7)
         self._facts.setContentsMargins(10, 4, 10, 6)
-        self._tally = label(role="muted")
+        self._tally, self._hint = label(role="muted"), label("Choose a format to see its instances", "muted")
         self._lacks_card = _card("What it lacks", self._lacks, role="warning")
-        contents = _card("What is in it", self._formats, label("Choose a format to see its instances", "muted"))
+        self._problem = label(wrap=True)
+        self._problem_card = frame(row(self._problem, margins=(18, 14)), "warning")
+        contents = _card("What is in it", self._formats, self._hint)
         halves = row(spacing=16)
         halves.addLayout(column(contents, None), 1)
         halves.addLayout(
@@ -50,7 +52,9 @@ class Overview(QScrollArea):
             ),
             1,
         )
-        page = frame(column(column(title, self.subtitle, spacing=4), halves, margins=(28, 22), spacing=18))
+        page = frame(
+            column(column(title, self.subtitle, spacing=4), self._problem_card, halves, margins=(28, 22), spacing=18)
+        )
         page.setMaximumWidth(1400)
         self.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         self.setWidget(page)
@@ -63,7 +67,7 @@ class Overview(QScrollArea):
 
     def _show_facts(self) -> None:
         survey, info = self._session.survey, self._session.survey.info
-        self.subtitle.setText(_summary(info) if info else sentence(survey.problem or "looking at what it is…"))
+        self.subtitle.setText(_summary(info) if info else "" if survey.problem else "Looking at what it is…")
         while self._facts.rowCount():
             self._facts.removeRow(0)
         facts = [("location", [self._session.request.location])]
@@ -72,13 +76,15 @@ class Overview(QScrollArea):
             caption = label(printable(name), "muted")
             caption.setAlignment(Qt.AlignmentFlag.AlignTop)
             self._facts.addRow(caption, _paragraph(lines))
-        lacks = [*map(str, info.missing), *info.warnings] if info else [survey.problem] if survey.problem else []
+        lacks = [*map(str, info.missing), *info.warnings] if info else []
         refill(self._lacks, [_paragraph([sentence(lack)]) for lack in lacks[:_LACKS_SHOWN]])
         if len(lacks) > _LACKS_SHOWN:
             self._lacks.addWidget(
                 label(f"And {len(lacks) - _LACKS_SHOWN:,} more, which `formatkit info` names", "muted")
             )
         self._lacks_card.setVisible(bool(lacks))
+        self._problem.setText(sentence(survey.problem))
+        self._problem_card.setVisible(bool(survey.problem))
 
     def _show_formats(self) -> None:
         choices: list[QWidget] = [
@@ -94,6 +100,7 @@ class Overview(QScrollArea):
                 Choice("memory", detail, partial(self.panel_chosen.emit, "regions"), byte_count(space_map.present))
             )
         refill(self._formats, choices)
+        self._hint.setVisible(bool(self._session.survey.listings))
 
     def _show_findings(self) -> None:
         findings = self._session.findings
@@ -111,8 +118,8 @@ class Overview(QScrollArea):
             parts.append(Choice("All findings", findings.tally, partial(self.panel_chosen.emit, "findings")))
         if not parts:
             is_sound = self._session.survey.findings is not None and bool(self._session.survey.listings)
-            mark = QLabel(pixmap=icon("sound", colours().accent).pixmap(16)) if is_sound else label()
-            parts.append(frame(row(mark, label(verdict(self._session)), None, margins=(10, 6))))
+            marks = [QLabel(pixmap=icon("sound", colours().accent).pixmap(16))] if is_sound else []
+            parts.append(frame(row(*marks, label(verdict(self._session)), None, margins=(10, 6))))
         refill(self._findings, [*self._crash(), *parts])
 
     def _crash(self) -> list[QWidget]:

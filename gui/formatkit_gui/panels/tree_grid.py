@@ -34,6 +34,7 @@ class GridPane(QWidget):
         self.setLayout(column(frame(inside, "footer")))
         self.setFocusProxy(self.view)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.setMinimumWidth(1)  # A long legend must not push the other panels aside.
         self.hide()
         self.view.picked.connect(self._reveal)
         session.navigator.item_changed.connect(self._look_for_grid)
@@ -55,8 +56,9 @@ class GridPane(QWidget):
             if holder is not self._holder:
                 parts: list[QWidget] = [label(f"{holder.label}   ", "heading")]
                 for state, name in enumerate(grid.states):
-                    parts.append(QLabel(pixmap=badge(state_colour(state)).pixmap(14)))
-                    parts.append(label(f"{printable(name)} {grid.cells.count(state):,}   ", "muted"))
+                    if count := grid.cells.count(state):
+                        parts.append(QLabel(pixmap=badge(state_colour(state)).pixmap(14)))
+                        parts.append(label(f"{printable(name)} {count:,}   ", "muted"))
                 refill(self.legend, parts)
         self._holder = holder
 

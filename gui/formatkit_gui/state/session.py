@@ -9,7 +9,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 import formatkit
-from formatkit import FaultError, FormatkitError, Registry, UsageError
+from formatkit import FormatkitError, Registry, UsageError
 from formatkit_gui.jobs import Jobs, explain, progress
 from formatkit_gui.state.edits import Edits
 from formatkit_gui.state.findings import Findings
@@ -24,6 +24,7 @@ from formatkit_gui.state.watches import Watches
 from formatkit_gui.timers import delayed
 
 _MS_BEFORE_RESCAN = 600
+_MS_BEFORE_CATCHING_UP = 100
 
 
 def open_spaces(request: Request, registry: Registry) -> Spaces:
@@ -31,7 +32,7 @@ def open_spaces(request: Request, registry: Registry) -> Spaces:
     input = formatkit.open(request.location, registry=registry, progress=progress, **request.keywords)
     for address, data in request.patches:
         if not input.memory.has(address, len(data)):
-            fault: FaultError = input.memory.fault(address + input.memory.present(address, len(data)))
+            fault = input.memory.fault(address + input.memory.present(address, len(data)))
             input.close()
             raise UsageError(f"cannot patch {address:#x}: {fault}")
     return Spaces(input)
@@ -60,6 +61,7 @@ class Session(QObject):
         self.marks = Marks()
         self._marks_file = MarksFile(marks_folder, request)
         self._rescan = delayed(_MS_BEFORE_RESCAN, self.survey.start, self)
+        self._catch_up = delayed(_MS_BEFORE_CATCHING_UP, self._follow_process, self)
         self._problems_told = 0
         self.survey.checked.connect(self._tell_plugin_problems)
 
@@ -74,7 +76,8 @@ class Session(QObject):
             self.edits.write(self.spaces.main, address, data)
         self.watches.changed.connect(self._keep_watches)
         self.watches.changed.connect(self.navigator.refresh)
-        self.watches.process_wrote.connect(self._show_new_bytes)
+        self.watches.process_wrote.connect(self._follow_process)
+        self.watches.process_ended.connect(partial(self.problem.emit, "the process has ended"))
         self.edits.indexChanged.connect(self._edited)
 
     def attempt(self, action: Callable[[], object]) -> bool:
@@ -125,6 +128,13 @@ class Session(QObject):
     def _edited(self) -> None:
         self._show_new_bytes()
         self._rescan.start()
+
+    def _follow_process(self) -> None:
+        # Bytes that change faster than they are decoded must not cancel every decoding.
+        if self.jobs.runs("tree", "whatis"):
+            self._catch_up.start()
+        else:
+            self._show_new_bytes()
 
     def _show_new_bytes(self) -> None:
         self.watches.flush()

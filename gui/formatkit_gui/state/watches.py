@@ -48,17 +48,20 @@ class Watches(QObject):
     changed = Signal()
     hit = Signal()
     process_wrote = Signal()
+    process_ended = Signal()
 
     def __init__(self, spaces: Spaces, parent: QObject) -> None:
         super().__init__(parent)
         self._spaces = spaces
         self.all: list[Watched] = []
         self.hits: list[Hit] = []
+        self._ended = False
         self._log: dict[object, Hit] = {}
         self._inbox: deque[Hit] = deque(maxlen=HITS_KEPT)
         self._touched: dict[Watched, set[tuple[int, int, str]]] = {}
         every(_MS_BETWEEN_UPDATES, self.flush, self)
         if (process := spaces.input.source.process) and process.live:
+            self.changed.connect(self._poll)  # A new watch's first poll gives what later ones are compared with.
             every(_MS_BETWEEN_POLLS, self._poll, self)
 
     def within(self, space: Space) -> list[Watched]:
@@ -118,6 +121,12 @@ class Watches(QObject):
         self.hit.emit()
 
     def _poll(self) -> None:
-        if self.all and self._spaces.main.memory.poll():
+        if not self.all or self._ended:
+            return
+        memory = self._spaces.main.memory
+        if memory.poll():
             self.flush()
             self.process_wrote.emit()
+        elif not any(region.present for region in memory.regions()):
+            self._ended = True
+            self.process_ended.emit()

@@ -6,10 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QFormLayout, QWidget
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QFormLayout, QLayout, QWidget
 
 from formatkit import FormatkitError
 from formatkit_gui.widgets.parts import column, label, sentence
+
+_LEAST_WIDTH = 56
 
 
 class Form(QDialog):
@@ -18,7 +21,6 @@ class Form(QDialog):
     def __init__(self, parent: QWidget, title: str, verb: str) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
-        self.setMinimumWidth(460)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.fields = QFormLayout(horizontalSpacing=12, verticalSpacing=8)
         self.fields.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
@@ -28,10 +30,19 @@ class Form(QDialog):
         buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole)
         buttons.accepted.connect(self._try)
         buttons.rejected.connect(self.reject)
-        self.setLayout(column(self.fields, None, self.complaint, buttons, margins=(18, 16), spacing=8))
+        self.complaint.setMinimumWidth(self.fontMetrics().horizontalAdvance("0" * _LEAST_WIDTH))
+        layout = column(self.fields, self.complaint, buttons, margins=(18, 16), spacing=8)
+        layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
+        self.setLayout(layout)
 
     def submit(self) -> None:
         raise NotImplementedError
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """A form that grows moves up, rather than off the screen."""
+        room = self.screen().availableGeometry()
+        if self.isVisible() and (over := self.frameGeometry().bottom() - room.bottom()) > 0:
+            self.move(self.x(), max(room.top(), self.y() - over))
 
     def _try(self) -> None:
         try:

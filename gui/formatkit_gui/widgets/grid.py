@@ -13,7 +13,7 @@ from formatkit_gui.widgets.theme import colours
 
 _PITCH = 17
 _MOST_ROWS_SHOWN = 6
-_STATE_COLOURS = ("#3f83f0", "#e8a13c", "#2ba24c", "#a05ce0", "#e255a1", "#12a3b0")
+_STATE_COLOURS = ("#3f83f0", "#e8a13c", "#2ba24c", "#a05ce0", "#e255a1", "#12a3b0", "#a8703f", "#9db52c", "#667085")
 
 
 def state_colour(state: int) -> str:

@@ -1,6 +1,7 @@
 """Watches, bookmarks and notes."""
 
 import json
+import time
 
 import pytest
 from PySide6.QtCore import Qt
@@ -81,6 +82,8 @@ def test_a_live_process_is_polled_and_its_change_is_shown(start):
     user.until(lambda: user.node_cells("size")[1] == "301")
     assert ["store", "0x10010", "0x0000012c → 0x0000012d", "process"] in hits(user)
     assert not user.window.preferences.marks_folder.exists()
+    user.session.input.memory.unmap(BASE)
+    user.until(lambda: user.window.banner.message == "The process has ended")
 
 
 def test_watches_bookmarks_and_notes_are_kept_for_each_input(user, start, core, tmp_path):
@@ -122,3 +125,19 @@ def test_an_unreadable_file_of_marks_is_set_aside_and_reported(user, core, spoil
     user.press("Ctrl+B", "Return")
     assert aside.read_text() == spoiled
     assert len(json.loads(file.read_text())["bookmarks"]) == 1
+
+
+def test_bytes_that_change_faster_than_they_are_decoded_still_reach_the_tree(start):
+    class Sluggish(Parcel):
+        columns = ()
+
+        def decode(self, input, at, options):
+            root = super().decode(input, at, options)
+            if root["size"].value != 300:
+                process.data[19] += 1
+                time.sleep(0.5)
+            return root
+
+    user = start(Sluggish(), process := Running()).open("running:", "parcel", BASE, watches=[(BASE + 16, 4)])
+    process.data[19] += 1
+    user.until(lambda: user.node_cells("size")[1] != "300")
