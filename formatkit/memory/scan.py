@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,11 @@ from numpy.typing import NDArray
 from formatkit.memory.pages import PageStore
 from formatkit.progress import Progress
 
-# Small enough to stay in the processor's cache between the read and the comparison.
-_CHUNK_SIZE = 512 << 10
-_CHUNKS_A_REPORT = 16
-# Below this, the cost of calling numpy is more than it saves.
-_SMALL_CHUNK = 4096
+# Large enough that the Python for each chunk does not count, and small enough for the processor's cache.
+_CHUNK_SIZE = 2 << 20
+_CHUNKS_A_REPORT = 4
+# Passing over so many zeros costs about what starting another chunk does.
+_WIDEST_BRIDGE = 64 << 10
 
 
 class Chunk(NamedTuple):
@@ -26,8 +27,10 @@ class Chunk(NamedTuple):
     data: NDArray[np.uint8]
 
 
-def chunks(store: PageStore, start: int, end: int, overlap: int, progress: Progress | None) -> Iterator[Chunk]:
-    stretches = _stretches(store, start, end, overlap)
+def chunks(
+    store: PageStore, start: int, end: int, overlap: int, progress: Progress | None, across_holes: bool
+) -> Iterator[Chunk]:
+    stretches = _stretches(store, start, end, overlap, _WIDEST_BRIDGE * across_holes)
     total, done, count = sum(high - low for low, high in stretches), 0, 0
     buffer = np.empty(_CHUNK_SIZE + overlap, np.uint8)
     for low, high in stretches:
@@ -35,15 +38,23 @@ def chunks(store: PageStore, start: int, end: int, overlap: int, progress: Progr
             if progress and count % _CHUNKS_A_REPORT == 0:
                 progress("scanning memory", done, total)
             size = min(_CHUNK_SIZE, high - address)
-            for part in store.fill(address, buffer.data[: min(size + overlap, end - address)], scanning=True):
+            parts = store.fill(address, buffer.data[: min(size + overlap, end - address)], scanning=True)
+            for part in _bridged(buffer, parts) if across_holes else parts:
                 if (own := min(size, part.stop) - part.start) > 0:
                     yield Chunk(address + part.start, own, buffer[part.start : part.stop])
             done += size
             count += 1
 
 
-def _stretches(store: PageStore, start: int, end: int, margin: int) -> list[tuple[int, int]]:
-    """The ranges that may hold anything but zeros.
+def _bridged(buffer: NDArray[np.uint8], parts: list[range]) -> list[range]:
+    """The parts as one, with zeros between them."""
+    for before, after in pairwise(parts):
+        buffer[before.stop : after.start] = 0
+    return [range(parts[0].start, parts[-1].stop)] if parts else []
+
+
+def _stretches(store: PageStore, start: int, end: int, margin: int, bridge: int) -> list[tuple[int, int]]:
+    """The ranges that may hold anything but zeros, joined where no more than `bridge` bytes lie between.
 
     Each starts `margin` early, since what is looked for may begin with zeros that lie in a hole.
     """
@@ -56,7 +67,7 @@ def _stretches(store: PageStore, start: int, end: int, margin: int) -> list[tupl
             found += [(e.start + shift, e.stop + shift) for e in region.backing.extents(region.offset, region.size)]
     merged: list[tuple[int, int]] = []
     for low, high in sorted(found):
-        if merged and low - margin <= merged[-1][1]:
+        if merged and low - margin <= merged[-1][1] + bridge:
             merged[-1] = merged[-1][0], max(high, merged[-1][1])
         else:
             merged.append((max(start, low - margin), high))
@@ -68,8 +79,6 @@ def matches(chunk: Chunk, pattern: bytes, align: int) -> list[int]:
     first = -chunk.address % align
     stop = min(chunk.size, len(chunk.data) - len(pattern) + 1)
     if stop <= first:
-        return []
-    if stop < _SMALL_CHUNK and pattern not in chunk.data.tobytes():
         return []
     # One comparison of a whole word, or of a byte that is not zero, leaves few places to look closer at.
     if align % 4 == 0 and len(pattern) >= 4 and any(pattern[:4]):

@@ -305,16 +305,26 @@ class Memory:
         return bulk.gather(self._store, addresses, self.dtype(kind), self._observe if observed else None)
 
     def chunks(
-        self, start: int = 0, end: int = ADDRESS_LIMIT, overlap: int = 0, progress: Progress | None = None
+        self,
+        start: int = 0,
+        end: int = ADDRESS_LIMIT,
+        overlap: int = 0,
+        progress: Progress | None = None,
+        across_holes: bool = False,
     ) -> Iterator[Chunk]:
         """Scan what is present in [start, end), but for mapped data files and stretches known to be all zeros.
 
         Each chunk runs `overlap` bytes into the next, and is valid only until the next is asked for.
+        With `across_holes` it may take in holes, as zeros, which is far quicker on a snapshot's many small
+        regions; the caller then asks `has` of what it finds.
         """
         from formatkit.memory import scan
 
-        for chunk in scan.chunks(self._store, start, end, overlap, progress):
-            self._watches.report(chunk.address, chunk.data.data[: chunk.size], self.endian)
+        for chunk in scan.chunks(self._store, start, end, overlap, progress, across_holes):
+            for region in self.regions(chunk.address, chunk.address + chunk.size) if self._watches.all else ():
+                if region.present:
+                    own = chunk.data.data[region.start - chunk.address : region.end - chunk.address]
+                    self._watches.report(region.start, own, self.endian)
             yield chunk
 
     def find(
@@ -327,8 +337,10 @@ class Memory:
             raise UsageError("a search needs at least one byte that is not zero")
         if align < 1:
             raise UsageError(f"an alignment is at least 1, not {align}")
-        for chunk in self.chunks(start, end, len(pattern) - 1, progress):
-            yield from scan.matches(chunk, pattern, align)
+        for chunk in self.chunks(start, end, len(pattern) - 1, progress, across_holes=True):
+            # Only a pattern with a zero in it can match in a hole.
+            found = scan.matches(chunk, pattern, align)
+            yield from (address for address in found if self.has(address, len(pattern))) if 0 in pattern else found
 
     def _read_observed(self, address: int, size: int) -> bytes:
         if size < 0:

@@ -139,6 +139,14 @@ def test_a_scan_finds_what_straddles_the_holes_of_a_sparse_file(tmp_path):
     assert list(memory.find(b"\0\0\1\2\0\0")) == [0xFFFE, 0x2FFFC, 0x3FFFFFFE]
 
 
+def test_a_chunk_takes_in_holes_only_when_asked_and_a_search_never_matches_in_them():
+    memory = Memory.from_bytes(b"ab", 0x10)
+    memory.map_bytes(0x14, b"b\0")
+    assert [chunk.data.tobytes() for chunk in memory.chunks()] == [b"ab", b"b\0"]
+    assert [chunk.data.tobytes() for chunk in memory.chunks(across_holes=True)] == [b"ab\0\0b\0"]
+    assert list(memory.find(b"b\0")) == [0x14]
+
+
 def test_a_scan_passes_over_a_backing_that_is_not_searched():
     memory, data_file = Memory.from_bytes(b"needle"), BytesBacking(b"needle")
     data_file.searched = False
