@@ -12,6 +12,7 @@ from formatkit import host
 from formatkit.errors import InputError
 from formatkit.model.hooks import hookimpl
 from formatkit.model.source import Opening, Source, SourceType
+from formatkit.sample import sample_path
 from formatkit.sources import elf, signatures
 from formatkit.sources.raw import raw_file
 
@@ -120,6 +121,17 @@ class Processes(SourceType):
         return open_process(location.removeprefix("pid:").strip())
 
 
+class Sample(SourceType):
+    name = "sample"
+
+    def open_location(self, location: str, opening: Opening) -> Source | None:
+        if location != "sample:":
+            return None
+        source = opening.open_file(sample_path(), opening)
+        source.name = "the sample"
+        return source
+
+
 def _is_special(location: str) -> bool:
     return os.path.exists(location) and stat.S_IFMT(os.stat(location).st_mode) not in (stat.S_IFREG, stat.S_IFDIR)
 
@@ -127,5 +139,5 @@ def _is_special(location: str) -> bool:
 @hookimpl
 def register_sources(register: Callable[[SourceType], None]) -> None:
     # The last is asked first.
-    for kind in (Foreign, ApportReports, Compressed, Archives, ElfCores, Pipes, Processes, Pasted):
+    for kind in (Foreign, ApportReports, Compressed, Archives, ElfCores, Pipes, Processes, Pasted, Sample):
         register(kind())

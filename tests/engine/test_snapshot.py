@@ -166,7 +166,7 @@ def test_each_specimen_answers_the_same_from_its_snapshot(specimen, name, tmp_pa
 
 def test_the_bundled_sample_is_a_mainframe_jvm():
     assert formatkit.sample_path().stat().st_size < 2_000_000
-    with formatkit.open(formatkit.sample_path()) as sample:
+    with formatkit.open("sample:") as sample:
         info = sample.info()
         assert (info.arch, info.endian, info.vm, info.missing) == ("s390x", "big", "HotSpot", [])
         # As the VM itself counted them.
