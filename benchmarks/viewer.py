@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtCore import QEventLoop, QObject, Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
@@ -105,7 +105,7 @@ def within(work: str, seconds: float, most: float) -> Outcome:
 
 def outcomes(name: str, core: Path, registry: formatkit.Registry, folder: Path) -> Iterator[Outcome]:
     window = Window(registry, Preferences(folder / name))
-    keep_smooth(window.jobs, window)
+    keep_smooth(window.jobs, timers := QObject())
     window.resize(1920, 1080)
     window.show()
     QApplication.processEvents()
@@ -121,6 +121,7 @@ def outcomes(name: str, core: Path, registry: formatkit.Registry, folder: Path) 
     worst = max(stalls, key=stalls.__getitem__)
     yield within(f"Viewer, {name}: longest stall in {len(stalls)} actions ({worst})", stalls[worst], 0.1)
     window.close()
+    del timers
 
 
 def run(inputs: Inputs) -> Iterator[Outcome]:

@@ -173,6 +173,8 @@ class Workspace(QStackedWidget):
                 self.explorer.instances.choose(listing.format.name, target.at or not decodes)
             if decodes:
                 session.navigator.show(target)
+            elif not request.watches:
+                self.reveal("instances")
         elif request.at is not None:
             session.navigator.go_to(request.at)
         elif not (session.input.source.process or session.input.source.archive or session.input.source.identified):

@@ -150,10 +150,10 @@ class TablePane(QWidget):
         """Each column takes what it needs. If that is too much, the widest columns of text give way."""
         plain, code = self.fontMetrics(), QFontMetrics(code_font())
         widths = []
-        for position, (each, widest) in enumerate(zip(sheet.columns, sheet.widest, strict=True)):
+        for position, (each, longest) in enumerate(zip(sheet.columns, sheet.longest, strict=True)):
             has_bars = each.name == sheet.bar_column
             self.view.setItemDelegateForColumn(position, self._bars if has_bars else None)  # type: ignore[arg-type]
-            need = (code if each.kind == "address" else plain).horizontalAdvance(widest)
+            need = max(map((code if each.kind == "address" else plain).horizontalAdvance, longest), default=0)
             widths.append(max(need, plain.horizontalAdvance(f"{each.name} ↑"), _BAR_WIDTH * has_bars) + _PADDING)
         cap, room = max(widths), max(self.view.viewport().width(), 600) - 14
         while cap > _NARROWEST_CUT and sum(min(width, cap) for width in widths) > room:

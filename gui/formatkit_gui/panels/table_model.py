@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
+from heapq import nlargest
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QAbstractTableModel, QRectF, Qt, Signal
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _ROWS_A_BLOCK = 32
 _BLOCKS_KEPT = 64
 _ROWS_SAMPLED = 96
+_TEXTS_MEASURED = 6
 _LONGEST_CELL = 300
 
 
@@ -44,7 +46,7 @@ class Sheet:
         self._shown = self.table.select(*keys)
         self._block: Callable[[int], list[dict[str, Any]]] = lru_cache(_BLOCKS_KEPT)(self._read_block)
         sample = list(self._shown.take(slice(0, None, max(1, len(self.table) // _ROWS_SAMPLED)))) + self._block(0)
-        self.widest = [max((_text(c, row[c.name]) for row in sample), key=len, default="") for c in self.columns]
+        self.longest = [nlargest(_TEXTS_MEASURED, {_text(c, row[c.name]) for row in sample}, len) for c in self.columns]
         totals = [name for name in self.table.names[1:] if name.startswith("total_")]
         self.bar_column = [*totals, "count"][0] if query.group else None
         self.peak = int(self.table[self.bar_column].max(initial=1)) if self.bar_column else 1

@@ -57,10 +57,12 @@ class Journeys:
     def reach(self, target: Target, start: int | None, size: int | None) -> Arrival:
         outline = self.decode(target)
         item = outline.at_path(outline.root.node.focus or "")
-        _open_up(outline, item)
         if start is None or outline.space.memory.region_at(start) is None:
+            _open_up(outline, item)
             return Arrival(outline, item, None if spot_of(item) else Spot(outline.space, target.at or 0))
-        return _arrival_at(outline, outline.at_address(start, outline.space) or item, outline.space, start, size)
+        found = outline.at_address(start, outline.space) or item
+        _open_up(outline, item if item in found.lineage else outline.root)
+        return _arrival_at(outline, found, outline.space, start, size)
 
     def identify(self, outline: Outline | None, space: Space, address: int, size: int | None) -> Arrival:
         if space.memory.region_at(address) is None:

@@ -119,7 +119,7 @@ class Session(QObject):
         self.marks = self._marks_file.load()
         self.bookmarks_changed.emit()
         for mark in self.marks.watches:
-            self.watches.add(mark)
+            self.attempt(partial(self.watches.add, mark))
 
     def _keep_watches(self) -> None:
         self.marks.watches = [watched.mark for watched in self.watches.all]
