@@ -9,6 +9,7 @@ from formatkit.cli import arguments
 from formatkit.cli.console import Console, Style
 from formatkit.model import export
 from formatkit.model.column import Column
+from formatkit.model.finding import Finding
 from formatkit.model.text import plural, printable
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _ROWS_SHOWN = 50
 _WIDEST_CELL = 72
+_LONGEST_WARNING = 320
 
 
 def _names(text: str) -> list[str]:
@@ -56,8 +58,14 @@ def write_table(table: Table, args: argparse.Namespace, console: Console) -> Non
         _write_footer(len(shown), len(table), console)
     for note in table.notes:
         console.note(f"formatkit: note: {note}")
-    warnings = (str(finding).removeprefix(f"{finding.severity}: ") for finding in table.findings)
-    console.warn_of(warnings, "`formatkit check` gives them all")
+    console.warn_of(map(_briefly, table.findings), "`formatkit check` gives them all")
+
+
+def _briefly(finding: Finding) -> str:
+    """A finding that is an aside to a listing. A long one loses its later clauses."""
+    text = str(finding).removeprefix(f"{finding.severity}: ")
+    headline, more, _ = text.partition("; ")
+    return f"{headline}; `formatkit check` tells more" if more and len(text) > _LONGEST_WARNING else text
 
 
 def _write_aligned(table: Table, columns: list[Column], widest: int | None, console: Console) -> None:

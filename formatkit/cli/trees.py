@@ -125,7 +125,8 @@ class TreeWriter:
             yield f"{start:>{len(str(shown[-1]))}} " + "".join(_mark(state) for state in cells)
         if len(shown) < len(starts):
             yield f"… {plural(len(starts) - len(shown), 'more line')} not shown; use --all"
-        yield "  ".join(f"{_mark(state)} {name} {grid.cells.count(state):,}" for state, name in enumerate(grid.states))
+        counts = ((state, name, grid.cells.count(state)) for state, name in enumerate(grid.states))
+        yield "  ".join(f"{_mark(state)} {name} {count:,}" for state, name, count in counts if count)
 
 
 def _mark(state: int) -> str:

@@ -56,7 +56,12 @@ def _diff(old: Table, new: Table, identity: Sequence[str], compared: list[Column
         Column("old", "record", "the row in the old input", detail=True, fields=shared),
         Column("new", "record", "the row in the new input", detail=True, fields=shared),
     ]
-    return Table.from_rows(columns, changes, [*old.findings, *new.findings], dict.fromkeys([*old.notes, *new.notes]))
+    findings = [
+        replace(finding, message=f"in the {side} input, {finding.message}")
+        for side, table in (("old", old), ("new", new))
+        for finding in table.findings
+    ]
+    return Table.from_rows(columns, changes, findings, dict.fromkeys([*old.notes, *new.notes]))
 
 
 def _changed_pairs(

@@ -44,7 +44,10 @@ def run(args: argparse.Namespace, console: Console) -> int:
 
 def _write(finding: Finding, console: Console) -> None:
     severity = console.paint(finding.severity, "red" if finding.severity == "error" else "yellow")
-    console.line(severity + console.paint(str(finding).removeprefix(finding.severity)))
+    headline, *clauses = str(finding).removeprefix(finding.severity).split("; ")
+    console.line(severity + console.paint(headline))
+    for clause in clauses:
+        console.line(console.paint(f"  {clause}"))
     facts = {"expected": finding.expected, "found": finding.found}
     if finding.damage_at is not None:
         size = f"{plural(finding.damage_size, 'byte')} at " if finding.damage_size else ""
