@@ -107,7 +107,7 @@ def _candidates(memory: Memory, start: int, end: int, progress: Progress | None)
         for value in (_COMMON_BITS, LIVE_HEADER & _COMMON_BITS)
     )
     word, window = np.dtype(f"<u{step}"), np.dtype((np.void, _LEAD + width))
-    for address, size, data in memory.chunks(start, end, width - 1, progress):
+    for address, size, data in memory.chunks(start, end, width - 1, progress, across_holes=True):
         first = -address % step
         count = (min(size, len(data) - width + 1) - first + step - 1) // step
         if count <= 0:
