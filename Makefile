@@ -3,21 +3,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DISPLAYED := $(DISPLAY)$(WAYLAND_DISPLAY)$(filter Darwin,$(shell uname))
+A_RELOCATION := sample: hotspot.reloc --at 0x3ff92906670
 export PYTHON
 
-.PHONY: demo test lint parsers bench fuzz clean
+.PHONY: demo test test-install lint parsers bench fuzz clean
 
 demo: .venv/gui.stamp
-	@$(BIN)/python scripts/demo.py
+	$(BIN)/formatkit info sample:
+	$(BIN)/formatkit list sample: hotspot.call-site --where class=Workload --where 'method=call*'
+	$(BIN)/formatkit decode $(A_RELOCATION)
 ifneq ($(DISPLAYED),)
 	@scripts/system-packages qt x11
-	@$(BIN)/python scripts/demo.py --view
+	$(BIN)/formatkit view $(A_RELOCATION)
 else
 	@echo "There is no display, so the viewer stays closed. With one, \`make demo\` opens it too."
 endif
 
 test: lint
+	scripts/check-install wheel
 	$(BIN)/pytest -n auto --maxprocesses 4 -q
+
+test-install: .venv/dev.stamp
+	@scripts/system-packages qt test
+	scripts/check-install wheel git lowest
 
 lint: .venv/dev.stamp
 	@scripts/system-packages qt test
