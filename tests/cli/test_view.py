@@ -73,7 +73,7 @@ def test_a_screenshot_never_replaces_the_input(tmp_path):
     [
         ({}, "there is no display"),
         ({"QT_QPA_PLATFORM": "nonesuch"}, "can't use the display"),
-        ({"before": "sys.modules['PySide6'] = None"}, "pip install 'formatkit[gui]'"),
+        ({"before": "sys.modules['PySide6'] = None"}, "pip install 'PySide6-Essentials"),
     ],
 )
 def test_it_says_what_to_do_when_it_cannot_start(view, keywords, advice):

@@ -13,6 +13,7 @@ from formatkit.cli import arguments
 from formatkit.cli.console import Console
 from formatkit.errors import UsageError
 
+_INSTALL_QT = "`pip install 'PySide6-Essentials!=6.12.0'`"
 _INSTALL_LIBRARIES = (
     "on Debian or Ubuntu, Qt's libraries come with `sudo apt-get install libegl1 libgl1 libglib2.0-0 libdbus-1-3"
     " libfontconfig1 fonts-dejavu-core libxkbcommon-x11-0 libx11-xcb1 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1"
@@ -70,7 +71,7 @@ def _viewer() -> ModuleType:
         from formatkit_gui import app
     except ImportError as error:
         if isinstance(error, ModuleNotFoundError) and (error.name or "").startswith("PySide6"):
-            raise UsageError("the viewer needs PySide6; install it with `pip install 'formatkit[gui]'`") from None
+            raise UsageError(f"the viewer needs PySide6, the gui extra; run {_INSTALL_QT}") from None
         if isinstance(error, ModuleNotFoundError):
             raise
         raise UsageError(f"Qt can't be loaded: {error}; {_INSTALL_LIBRARIES}") from None

@@ -80,7 +80,7 @@ def _stored_columns(records: Records) -> dict[str, Any]:
 
 def _instructions(input: Input, records: Records) -> Callable[[], Labels]:
     if (disassemble := disassembler(input.memory, records.encoding)) is None:
-        raise UsageError("disassembling needs capstone; run: pip install 'formatkit[disasm]'")
+        raise UsageError("disassembling needs capstone, the disasm extra; run `pip install capstone`")
 
     def text(row: int) -> str | None:
         nmethod = records.streams[records.stream_numbers[row]].nmethod
