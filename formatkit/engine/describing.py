@@ -54,6 +54,8 @@ def nothing_applies(input: Input) -> InputError:
         cause = f"its {found.vm} VM can't be read" if found else "no JVM was found in it"
         step = "; ".join(map(str, lacks)) or "`formatkit info` says what it is"
         return InputError(f"no format applies to {input.name}: {cause}; {step}")
+    if source.archive:
+        return InputError(f"no format finds anything in {input.name}, such as class files; name a file with --member")
     return InputError(f"no format recognises {input.name}; name one of `formatkit formats`, or a .ksy, after it")
 
 

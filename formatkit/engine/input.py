@@ -130,6 +130,8 @@ class Input:
     def list(self, format: str | Format, /, options: Options | None = None, **named: Any) -> Table:
         """Every instance of a format, a row each."""
         chosen, implied = self.resolve(format)
+        if not chosen.columns:
+            raise UsageError(f"{chosen.name} has no listing; use `formatkit decode`")
         resolved = resolve_options(chosen.name, chosen.options, {**implied, **(options or {}), **named})
         with self._asking(chosen):
             table = chosen.list(self, resolved)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -15,6 +14,7 @@ from formatkit.errors import FormatkitError, PluginError, UsageError
 from formatkit.model import hooks
 from formatkit.model.format import Format
 from formatkit.model.source import SourceType
+from formatkit.model.text import did_you_mean
 
 T = TypeVar("T")
 
@@ -51,9 +51,9 @@ class Registry:
 
             return load_spec(name, import_dirs)
         if name not in self.formats:
-            close = difflib.get_close_matches(name, self.formats, 1, 0.5)
-            guess = f" (did you mean {close[0]}?)" if close else ""
-            raise UsageError(f"there is no format {name!r}{guess}; `formatkit formats` lists them")
+            named = (f"; did you mean {other}?" for other in self.formats if other.endswith(f".{name}"))
+            guess = next(named, did_you_mean(name, self.formats))
+            raise UsageError(f"there is no format {name!r} among `formatkit formats`{guess}")
         return self.formats[name]
 
     def providers(self, kind: Callable[..., T]) -> list[T]:

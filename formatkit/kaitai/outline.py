@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import difflib
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 from formatkit.errors import UsageError
 from formatkit.kaitai.document import Document, Keys
 from formatkit.kaitai.schema import SPEC_VERSION, class_name
-from formatkit.model.text import parse_integer
+from formatkit.model.text import did_you_mean, parse_integer
 
 _PARTS = ("params", "seq", "instances")
 _PROSE = ("doc", "doc-ref", "title", "application", "license", "xref", "tags", "file-extension")
@@ -86,10 +85,8 @@ def _check_fields(document: Document, keys: Keys, type: dict[str, Any]) -> None:
         for key, field in _members(type, part):
             # The compiler would report what a misspelt key leaves missing, not the key.
             for unknown in (name for name in field if name not in _FIELD_KEYS):
-                guesses = "".join(
-                    f"; did you mean {name}?" for name in difflib.get_close_matches(unknown, _FIELD_KEYS, 1)
-                )
-                raise document.error((*keys, part, key, unknown), f"a field has no key {unknown}{guesses}")
+                guess = did_you_mean(unknown, _FIELD_KEYS)
+                raise document.error((*keys, part, key, unknown), f"a field has no key {unknown}{guess}")
             if "process" in field and not _BUILT_IN_PROCESS.match(str(field["process"])):
                 cause = f"process {field['process']} needs a hand-written class; there are zlib, xor, rol and ror"
                 raise document.error((*keys, part, key, "process"), cause)

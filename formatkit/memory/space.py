@@ -171,6 +171,10 @@ class Memory:
 
     def c_string(self, address: int, longest: int = 4096) -> bytes:
         """The bytes before the next NUL. BadDataError if there are more than `longest`."""
+        if page := self._quick.get(address >> PAGE_SHIFT):
+            low = address & _IN_PAGE
+            if (end := page.find(0, low, low + longest + 1)) >= 0:
+                return page[low:end]
         length = 0
         while length <= longest:
             data, absent = self.peek(address + length, _STRING_STEP)

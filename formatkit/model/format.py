@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from formatkit.errors import UsageError
 from formatkit.model.column import Column
 from formatkit.model.finding import Finding
 from formatkit.model.node import Node
@@ -65,7 +64,7 @@ class Format:
 
     def list(self, input: Input, options: Options) -> Table:
         """Every instance, with a finding for whatever could not be read."""
-        raise UsageError(f"{self.name} has no listing; use `formatkit decode`")
+        raise NotImplementedError(f"{self.name} has columns, but does not define list")
 
     def check(self, input: Input) -> Iterable[Finding]:
         """What is damaged. By default, the findings of the listing or, with none, of the tree."""

@@ -43,9 +43,10 @@ class VmStructs:
         entries = list(self._entries("Struct", columns))
         owners = {self._text(entry["TypeName"]) for entry in entries}
         fields: defaultdict[str, dict[str, Field]] = defaultdict(dict)
+        shape = cache(lambda type_name: self._shape(type_name, types, owners))
         for entry in entries:
             name, type_name = self._text(entry["FieldName"]), self._text(entry["TypeString"])
-            size, kind, target = self._shape(type_name, types, owners)
+            size, kind, target = shape(type_name)
             static = bool(entry["IsStatic"])
             field = Field(name, entry["Address" if static else "Offset"], size, kind, type_name, target, static)
             # An array's first element is listed a second time, with no type.

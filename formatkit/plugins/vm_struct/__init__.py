@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from formatkit import Format, InputError, LayoutProvider, Layouts, Link, Node, Option, Options, UsageError, hookimpl
+from formatkit.model.text import did_you_mean
 
 if TYPE_CHECKING:
     from formatkit import Input
@@ -22,9 +22,7 @@ class Structs(Format):
             raise InputError(f"{input.name} has no VM with a type database that can be read; see `formatkit info`")
         name = options["type"]
         if name not in layouts.structs:
-            close = difflib.get_close_matches(name, layouts.structs, 3)
-            guess = f"; did you mean {' or '.join(close)}?" if close else ""
-            raise UsageError(f"this VM's type database has no {name!r}{guess}")
+            raise UsageError(f"this VM's type database has no {name!r}{did_you_mean(name, layouts.structs)}")
         if at is not None:
             return layouts.node(at, name, self._link)
         statics = layouts.statics_node(name, self._link)

@@ -91,7 +91,7 @@ def test_without_capstone_there_is_no_instruction(opened, monkeypatch):
     monkeypatch.setitem(sys.modules, "capstone", None)
     app = App()
     assert opened(app).decode(RELOC, app.nmethods["run"]).get("records[1].instruction") is None
-    with pytest.raises(UsageError, match=r"formatkit\[disasm\]"):
+    with pytest.raises(UsageError, match="pip install capstone"):
         opened(app).list(RELOC, disassemble=True)
 
 
