@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -37,8 +37,7 @@ class Cells(ABC):
     def mapped(self, convert: Callable[[Any], Any]) -> list[Any]:
         """`convert` of each cell, worked out once for each distinct value."""
         codes, values = self.coded()
-        converted: list[Any] = object_array([convert(value) for value in values])[codes].tolist()
-        return converted
+        return _spread(map(convert, values), codes)
 
 
 class Numbers(Cells):
@@ -95,8 +94,7 @@ class Labels(Cells):
 
     def mapped(self, convert: Callable[[Any], Any]) -> list[Any]:
         distinct, codes = np.unique(self.keys, return_inverse=True)
-        converted: list[Any] = object_array([convert(self._label(key)) for key in distinct.tolist()])[codes].tolist()
-        return converted
+        return _spread(map(convert, map(self._label, distinct.tolist())), codes)
 
     def coded(self) -> tuple[NDArray[np.intp], list[Any]]:
         distinct, key_codes = np.unique(self.keys, return_inverse=True)
@@ -124,6 +122,11 @@ class Objects(Cells):
 def object_array(values: Sequence[Any]) -> NDArray[Any]:
     """A one-dimensional array, even of values that are lists."""
     return np.fromiter(values, object, len(values))
+
+
+def _spread(by_code: Iterable[Any], codes: NDArray[np.intp]) -> list[Any]:
+    cells: list[Any] = np.fromiter(by_code, object)[codes].tolist()
+    return cells
 
 
 def _code(values: list[Any]) -> tuple[NDArray[np.intp], list[Any]]:

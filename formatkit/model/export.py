@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import json
 import math
+from collections.abc import Callable
 from functools import partial
 from json.encoder import encode_basestring_ascii
 from typing import TYPE_CHECKING, Any, TextIO
@@ -15,7 +16,6 @@ from formatkit.model.node import Link, Node
 from formatkit.model.text import printable
 
 if TYPE_CHECKING:
-    from formatkit.model.cells import Cells
     from formatkit.model.table import Table
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -30,25 +30,30 @@ def hex_or_none(address: int | None) -> str | None:
 
 def write_json_lines(table: Table, stream: TextIO) -> None:
     """Write a JSON object for each row, a line each."""
-    # Encoding by the column spells each distinct name once, several times faster than by the row.
-    line = "{" + ",".join(encode(name).replace("%", "%%") + ":%s" for name in table.names) + "}\n"
+    # Encoding by the column spells each distinct value once, several times faster than by the row.
+    width = len(table.columns) + 1
     for batch in table.batches():
-        cells = [_json_cells(column, batch.cells(column.name)) for column in table.columns]
-        stream.write("".join([line % row for row in zip(*cells, strict=True)]))
+        parts = ["}\n"] * (width * len(batch))
+        for position, column in enumerate(table.columns):
+            key = ("," if position else "{") + encode(column.name) + ":"
+            parts[position::width] = batch.cells(column.name).mapped(_member_encoder(key, column))
+        stream.write("".join(parts))
 
 
-def _json_cells(column: Column, cells: Cells) -> list[Any]:
-    from formatkit.model.cells import Numbers
-
-    if isinstance(cells, Numbers) and cells.present is None and cells.numbers.dtype.kind in "iu":
-        return [f'"{value:#x}"' for value in cells.values()] if column.kind == "address" else cells.values()
-    return cells.mapped(_quick_encode if column.kind in ("text", "list") else lambda value: encode(column.json(value)))
+def _member_encoder(key: str, column: Column) -> Callable[[Any], str]:
+    if column.kind == "address":
+        return lambda value: f"{key}null" if value is None else f'{key}"{hex(value)}"'
+    if column.kind == "record":
+        return lambda value: key + encode(column.json(value))
+    return lambda value: key + _quick_encode(value)
 
 
 def _quick_encode(value: Any) -> str:
     """`encode`, but for the set-up that it repeats on each call."""
     if type(value) is str:
         return encode_basestring_ascii(value)
+    if type(value) is int:
+        return str(value)
     return f"[{','.join(map(_quick_encode, value))}]" if type(value) is list else encode(value)
 
 

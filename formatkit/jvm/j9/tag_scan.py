@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from formatkit import Memory, Progress
 from formatkit.jvm.j9.tags import FREED_HEADER, LIVE_FOOTER, LIVE_HEADER, PADDING, size_limit, tag_size
+from formatkit.jvm.j9.two_threads import scan_in_halves
 
 Words = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
@@ -50,6 +52,12 @@ class Scan(NamedTuple):
 
 
 def scan(memory: Memory, start: int, end: int, progress: Progress | None) -> Scan:
+    parts = scan_in_halves(partial(_scan_part, memory), memory, range(start, end), tag_size(memory) - 1, progress)
+    headers, footers, unsound = zip(*parts, strict=True)
+    return Scan(_joined(headers), _joined(footers), sum(unsound))
+
+
+def _scan_part(memory: Memory, start: int, end: int, progress: Progress | None) -> tuple[_Pile, _Pile, int]:
     headers, footers, unsound = _Pile(), _Pile(), 0
     for addresses, records in _batches(memory, start, end, progress):
         eyecatchers = records["eyecatcher"].astype(np.uint32)
@@ -65,7 +73,7 @@ def scan(memory: Memory, start: int, end: int, progress: Progress | None) -> Sca
         starts = addresses - padded_size(sizes) - np.uint64(tag_size(memory))
         padded = _is_padded(records["lead"], sizes)
         footers.add(sound & (eyecatchers == LIVE_FOOTER), starts, sizes, sites, categories, padded)
-    return Scan(headers.joined(), footers.joined(), unsound)
+    return headers, footers, unsound
 
 
 def padded_size(sizes: Words) -> Words:
@@ -132,13 +140,15 @@ class _Pile:
     """Columns that grow a batch at a time."""
 
     def __init__(self) -> None:
-        self._columns: list[list[NDArray[Any]]] = [[np.empty(0, kind)] for kind in ("u8", "u8", "u8", "u8", "?")]
+        self.columns: list[list[NDArray[Any]]] = [[np.empty(0, kind)] for kind in ("u8", "u8", "u8", "u8", "?")]
 
     def add(self, wanted: Flags, *parts: NDArray[Any]) -> None:
         picked = np.flatnonzero(wanted)
-        for column, part in zip(self._columns, parts, strict=True):
+        for column, part in zip(self.columns, parts, strict=True):
             column.append(part.take(picked))
 
-    def joined(self) -> Tags:
-        # Each column's parts are let go before the next is joined.
-        return Tags(*(np.concatenate(self._columns.pop(0)) for _ in range(len(self._columns))))
+
+def _joined(piles: Sequence[_Pile]) -> Tags:
+    # Each column's parts are let go before the next is joined.
+    count = len(piles[0].columns)
+    return Tags(*(np.concatenate([part for pile in piles for part in pile.columns.pop(0)]) for _ in range(count)))
