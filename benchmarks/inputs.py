@@ -13,7 +13,7 @@ ASM_JAR = "/usr/share/java/asm.jar"
 _SOURCES = sorted(Path(__file__).parent.glob("*.java"))
 _SMALL_VM = (
     "-XX:+UseSerialGC", "-Xss512k", "-XX:ReservedCodeCacheSize=48m", "-XX:CompressedClassSpaceSize=16m",
-    "-XX:-DumpSharedMappingsInCore", "-XX:TypeProfileLevel=222", "-Xbatch",
+    "-XX:+UnlockDiagnosticVMOptions", "-XX:-DumpSharedMappingsInCore", "-XX:TypeProfileLevel=222", "-Xbatch",
 )  # fmt: skip
 # Profiles nearly every method that runs, and keeps it in the tier that profiles.
 _EAGER = (

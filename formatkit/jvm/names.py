@@ -6,8 +6,6 @@ def decode_modified_utf8(data: bytes) -> str:
 
     Lone surrogates are legal and stay. Raises UnicodeDecodeError for bytes that are no such text.
     """
-    if data.isascii():
-        return data.decode("ascii")
     halves = data.replace(b"\xc0\x80", b"\0").decode("utf-8", "surrogatepass")
     return halves.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
@@ -15,6 +13,6 @@ def decode_modified_utf8(data: bytes) -> str:
 def decode_name(data: bytes) -> str:
     """Modified UTF-8 for showing: damaged bytes come as escapes, and nothing is raised."""
     try:
-        return decode_modified_utf8(data)
+        return data.decode() if data.isascii() else decode_modified_utf8(data)
     except UnicodeDecodeError:
         return data.decode(errors="backslashreplace")

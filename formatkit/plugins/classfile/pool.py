@@ -31,13 +31,12 @@ class ConstantPool:
     def index(self) -> int:
         """Find every constant, and return the position after the last. IndexError if the data ends first."""
         data, add, position = self._data, self._positions.append, _COUNT_AT + 2
-        slots = iter(range(1, data[_COUNT_AT] << 8 | data[_COUNT_AT + 1]))
+        sizes, slots = _SIZE_OF_TAG, iter(range(1, data[_COUNT_AT] << 8 | data[_COUNT_AT + 1]))
         for slot in slots:
-            tag = data[position]
             add(position)
-            if tag == UTF8:
-                position += (data[position + 1] << 8 | data[position + 2]) + 3
-            elif size := _SIZE_OF_TAG[tag]:
+            if (tag := data[position]) == UTF8:
+                position += data[position + 1] * 256 + data[position + 2] + 3
+            elif size := sizes[tag]:
                 position += size
                 if size == _WIDE:
                     add(0)
@@ -51,8 +50,9 @@ class ConstantPool:
     def text(self, index: int) -> str:
         """The string of a Utf8 constant."""
         if (text := self.texts.get(index)) is None:
-            start = self._position(index, UTF8, "text") + 3
-            text = self.texts[index] = decode_name(self._data[start : start + self._u2(start - 2)])
+            data, start = self._data, self._position(index, UTF8, "text") + 3
+            raw = data[start : start + int.from_bytes(data[start - 2 : start])]
+            text = self.texts[index] = decode_name(raw)
         return text
 
     def class_name(self, index: int) -> str:

@@ -84,9 +84,7 @@ class ClassFile:
             position = self._skip_attributes(position + 6)
         self._part = "methods"
         (self.method_count,) = _u2(data, position)
-        position += 2
-        for _ in range(self.method_count):
-            position = self._read_method(position)
+        position = self._read_methods(position + 2, self.method_count)
         self._part = "attributes"
         position = self._skip_attributes(position)
         if position > len(data):
@@ -100,38 +98,41 @@ class ClassFile:
             position += 6 + _u4(self.data, position + 2)[0]
         return position
 
-    def _read_method(self, method: int) -> int:
-        data, names, position = self.data, self.pool.texts, method + 8
-        for _ in range(_u2(data, method + 6)[0]):
-            name_index, length = _attribute_header(data, position)
-            if (names.get(name_index) or self._text(name_index, position)) == "Code":
-                self._read_code(method, position + 6, position + 6 + length)
-            position += 6 + length
+    def _read_methods(self, position: int, count: int) -> int:
+        # This loop meets every method of a jar, so it calls out only for a stack map or a new name.
+        data, names = self.data, self.pool.texts
+        for _ in range(count):
+            method, position = position, position + 8
+            for _ in range(data[method + 6] << 8 | data[method + 7]):
+                name_index, length = _attribute_header(data, position)
+                start, position = position + 6, position + 6 + length
+                if (names.get(name_index) or self._text(name_index, start - 6)) != "Code":
+                    continue
+                code_end = start + 8 + _u4(data, start + 4)[0]
+                inner = code_end + 2
+                if inner <= position:
+                    inner += 8 * (data[code_end] << 8 | data[code_end + 1]) + 2
+                for _ in range(data[inner - 2] << 8 | data[inner - 1] if inner <= position else 0):
+                    name_index, length = _attribute_header(data, inner)
+                    body, inner = inner + 6, inner + 6 + length
+                    if inner > position:
+                        break
+                    if (names.get(name_index) or self._text(name_index, body - 6)) == "StackMapTable":
+                        self._add_stack_map(method, range(self.at + start + 8, self.at + code_end), body, inner)
+                if inner != position:
+                    self._report_code_length(start, position - start, inner - start)
         return position
 
-    def _read_code(self, method: int, start: int, end: int) -> None:
-        data, names = self.data, self.pool.texts
-        code_end = start + 8 + _u4(data, start + 4)[0]
-        position = code_end + 2
-        if position <= end:
-            position += 8 * _u2(data, code_end)[0] + 2
-        for _ in range(_u2(data, position - 2)[0] if position <= end else 0):
-            name_index, length = _attribute_header(data, position)
-            body, position = position + 6, position + 6 + length
-            if position > end:
-                break
-            if (names.get(name_index) or self._text(name_index, body - 6)) == "StackMapTable":
-                self._add_stack_map(method, range(self.at + start + 8, self.at + code_end), body, position)
-        if position != end:
-            message = f"a Code attribute is {plural(end - start, 'byte')} long, but its parts take {position - start:,}"
-            self._report(BadDataError(message, self.at + start - 4, 4))
+    def _report_code_length(self, start: int, stated: int, taken: int) -> None:
+        message = f"a Code attribute is {plural(stated, 'byte')} long, but its parts take {taken:,}"
+        self._report(BadDataError(message, self.at + start - 4, 4))
 
     def _add_stack_map(self, method: int, bytecode: range, start: int, end: int) -> None:
         flags, name_index, descriptor_index, _ = _four_u2(self.data, method)
         name, signature = self._text(name_index, method + 2), self._text(descriptor_index, method + 4)
         table = StackMap(
             self.at + start, self.data[start:end], self.name, name, signature,
-            bool(flags & _ACC_STATIC), self.pool.class_name, bytecode, member=self.member,
+            bool(flags & _ACC_STATIC), self.pool.class_name, bytecode, None, "classfile", self.member,
         )  # fmt: skip
         self.stack_maps.append(table)
 

@@ -40,10 +40,15 @@ class Frames:
     locals: list[Types] = field(default_factory=list)
     stack: list[Types] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    # The types that the latest class's pool indexes stand for, since its methods come one after another.
+    _class_types: dict[int, str] = field(default_factory=dict)
+    _class_name_at: object = None
 
     def read(self, table: StackMap) -> int | None:
         """Add a table's frames. Returns how many bytes they take, or None if a fault ended the table."""
         data, base = table.data, table.at
+        if table.class_name_at != self._class_name_at:
+            self._class_types, self._class_name_at = {}, table.class_name_at
         position = start = number = count = 0
         pc = -1
         try:
@@ -99,13 +104,20 @@ class Frames:
             if tag > LAST_TAG[table.dialect]:
                 raise unknown_type(tag, table.at + position)
             operand = data[position + 1] << 8 | data[position + 2]
-            try:
-                types.append(type_name(table, tag, operand))
-            except FormatkitError as error:
-                types.append(unresolved_name(tag, operand))
-                self.findings.append(finding_in(table, error, table.at + frame, table.at + position + 1))
+            known = self._class_types.get(operand) if tag == OBJECT else None
+            types.append(known or self._name(table, tag, operand, frame, position))
             position += 3
         return tuple(types), position
+
+    def _name(self, table: StackMap, tag: int, operand: int, frame: int, position: int) -> str:
+        try:
+            name = type_name(table, tag, operand)
+        except FormatkitError as error:
+            self.findings.append(finding_in(table, error, table.at + frame, table.at + position + 1))
+            return unresolved_name(tag, operand)
+        if tag == OBJECT:
+            self._class_types[operand] = name
+        return name
 
 
 def type_name(table: StackMap, tag: int, operand: int) -> str:
