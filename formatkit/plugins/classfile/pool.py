@@ -33,8 +33,9 @@ class ConstantPool:
         data, add, position = self._data, self._positions.append, _COUNT_AT + 2
         sizes, slots = _SIZE_OF_TAG, iter(range(1, data[_COUNT_AT] << 8 | data[_COUNT_AT + 1]))
         for slot in slots:
+            tag = data[position]
             add(position)
-            if (tag := data[position]) == UTF8:
+            if tag == UTF8:
                 position += data[position + 1] * 256 + data[position + 2] + 3
             elif size := sizes[tag]:
                 position += size
