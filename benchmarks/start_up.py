@@ -11,7 +11,7 @@ import formatkit
 from benchmarks.inputs import Inputs
 from benchmarks.measure import FORMATKIT, Command, Outcome, at_most, best_of, measure
 
-_ROUNDS = 9
+_ROUNDS = 15
 
 
 def run(inputs: Inputs) -> Iterator[Outcome]:

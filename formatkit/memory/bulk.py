@@ -38,8 +38,13 @@ def to_native(data: bytes | NDArray[np.uint8], dtype: np.dtype[Any]) -> NDArray[
 
 
 def gather(
-    store: PageStore, addresses: ArrayLike, dtype: np.dtype[Any], observe: Callable[[int, bytes], None] | None
+    store: PageStore,
+    addresses: ArrayLike,
+    dtype: np.dtype[Any],
+    observed: list[range],
+    observe: Callable[[int, bytes], None],
 ) -> Gathered:
+    """`observe` is told of each item that was read and touches one of the `observed` ranges."""
     width = dtype.itemsize
     if width > PAGE_SIZE:
         raise UsageError(f"a gathered item takes at most {PAGE_SIZE} bytes, not {width}")
@@ -55,8 +60,9 @@ def gather(
             items[batch], ok[batch] = _gather_sorted(store, wanted[batch], width)
     ok &= possible
 
-    if observe:
-        for index in np.flatnonzero(ok).tolist():
+    if observed:
+        touching = [(wanted > span.start - width) & (wanted < span.stop) for span in observed]
+        for index in np.flatnonzero(ok & np.any(touching, axis=0)).tolist():
             observe(int(wanted[index]), items[index].tobytes())
     items[~ok] = 0
     return Gathered(to_native(items.reshape(-1), dtype), ok)

@@ -305,8 +305,10 @@ class Memory:
         """
         from formatkit.memory import bulk
 
-        observed = not peek and (self._recorded is not None or self._watches.all)
-        return bulk.gather(self._store, addresses, self.dtype(kind), self._observe if observed else None)
+        observed = [range(watch.address, watch.address + watch.size) for watch in self._watches.all]
+        if self._recorded is not None:
+            observed = [range(ADDRESS_LIMIT)]
+        return bulk.gather(self._store, addresses, self.dtype(kind), [] if peek else observed, self._observe)
 
     def chunks(
         self,
