@@ -173,6 +173,9 @@ def _number_reader(layout: struct.Struct) -> Callable[[Cursor], Any]:
         if cursor.bits_left:
             cursor.align_to_byte()
         cursor.little = little
+        if cursor.memory.watches:
+            with cursor.memory.decoding("", "little" if little else "big"):
+                return unpack(cursor._read_bytes_not_aligned(size))[0]
         return unpack(cursor._read_bytes_not_aligned(size))[0]
 
     return read

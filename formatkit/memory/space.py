@@ -267,9 +267,12 @@ class Memory:
         self._store.tracers.append(tracer)
         return lambda: self._store.tracers.remove(tracer)
 
-    def decoding(self, field: str | Callable[[], str]) -> AbstractContextManager[None]:
-        """Name what this thread reads inside the `with` block. A callable is asked only on a hit."""
-        return self._watches.naming(field)
+    def decoding(self, field: str | Callable[[], str], endian: Endian | None = None) -> AbstractContextManager[None]:
+        """Name what this thread reads inside the `with` block. A callable is asked only on a hit.
+
+        `endian` is the byte order in which watchpoints give the values, where it is not the memory's.
+        """
+        return self._watches.naming(field, endian)
 
     @contextmanager
     def recording(self) -> Iterator[list[range]]:

@@ -82,6 +82,7 @@ class Watch:
 class _FieldBeingDecoded(threading.local):
     def __init__(self) -> None:
         self.parts: list[str | Callable[[], str]] = []
+        self.endian: Endian | None = None
 
 
 class Watches:
@@ -97,12 +98,15 @@ class Watches:
         return any(watch.overlaps(address, size) for watch in self.all)
 
     @contextmanager
-    def naming(self, part: str | Callable[[], str]) -> Iterator[None]:
-        self._field.parts.append(part)
+    def naming(self, part: str | Callable[[], str], endian: Endian | None) -> Iterator[None]:
+        field, outer = self._field, self._field.endian
+        field.parts.append(part)
+        field.endian = endian or outer
         try:
             yield
         finally:
-            self._field.parts.pop()
+            field.parts.pop()
+            field.endian = outer
 
     def report(self, address: int, data: bytes | memoryview, endian: Endian, old: bytes | None = None) -> None:
         for watch in self.all:
@@ -118,7 +122,7 @@ class Watches:
                 bytes(data[low:high]),
                 None if old is None else old[low:high],
                 self._path(),
-                endian,
+                self._field.endian or endian,
             )
             watch.record(access)
 

@@ -117,7 +117,7 @@ def test_patch_changes_what_is_read_and_never_the_input():
 def test_watch_traces_stores_and_loads_with_the_field():
     store, load = run("decode", FRAMES_CLASS, "--watch", "6:2", "--patch", "6=0034").err.splitlines()[:2]
     assert store.endswith("store 0x6:2 0x3d00 → 0x3400")
-    assert "load 0x6:2" in load
+    assert "load 0x6:2 0x0034" in load
     assert load.endswith("major_version")
 
 
@@ -183,3 +183,11 @@ def test_formats_describes_options_and_columns():
     (row,) = run("formats", "stackmap", "--json").rows
     assert row["options"][0]["choices"] == ["classfile", "openj9"]
     assert {"at", "pc", "locals"} <= {column["name"] for column in row["columns"]}
+
+
+@pytest.mark.parametrize("verb", ["decode", "list"])
+def test_watch_gives_values_in_the_formats_byte_order(verb):
+    trace = run(
+        verb, "hex:b00fb00fc448b00fb00f", "hotspot.reloc", "-o", "arch=s390x", "-o", "jdk=17", "--watch", "4:2"
+    ).err
+    assert {line.split()[4] for line in trace.splitlines()} == {"0xc448"}

@@ -58,7 +58,8 @@ def raw_records(input: Input, options: Options) -> Records:
     input.limits.require("count", size // 2, "the number of words")
     stream = Stream(range(start, start + size), (options["code"], options["instructions"], options["stubs"]))
     endian = input.settings.endian or encoding.endian
-    return Records([stream], [stream.read(input.memory)], replace(encoding, endian=endian))
+    with input.memory.decoding("", endian):
+        return Records([stream], [stream.read(input.memory)], replace(encoding, endian=endian))
 
 
 def known_encoding(input: Input, options: Options) -> Encoding:
