@@ -27,9 +27,7 @@ def public_objects():
 
 
 def is_ours(thing):
-    return (inspect.isroutine(thing) or inspect.isclass(thing)) and getattr(thing, "__module__", "").startswith(
-        "formatkit"
-    )
+    return callable(thing) and getattr(thing, "__module__", "").startswith("formatkit")
 
 
 def spell(name, thing):

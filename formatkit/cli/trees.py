@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -140,6 +141,8 @@ def _place(node: Node) -> str:
 
 
 def _link_text(link: Link) -> str:
-    target = "" if link.at is None else f" --at {link.at:#x}"
-    options = "".join(f" -o {name}={value}" for name, value in link.options.items())
-    return f"→ {link.format}{target}{options}" + (f" --member {link.member}" if link.member else "")
+    """The arguments that follow a link, quoted, since people paste them into a shell."""
+    words = [str(link.format), *(() if link.at is None else ("--at", hex(link.at)))]
+    for name, value in link.options.items():
+        words += "-o", f"{name}={value}"
+    return "→ " + shlex.join([*words, *(("--member", link.member) if link.member else ())])

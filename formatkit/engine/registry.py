@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -17,6 +18,9 @@ from formatkit.model.source import SourceType
 from formatkit.model.text import did_you_mean
 
 T = TypeVar("T")
+
+# Lazy rows and nodes run a plugin's code while output is being written, but these are never its fault.
+_OUTPUT_FAILURES = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Registry:
@@ -69,9 +73,11 @@ class Registry:
         """Turn an unexpected exception in the `with` block into a PluginError that names `part`'s plugin."""
         try:
             yield
-        except (FormatkitError, BrokenPipeError, MemoryError):
+        except (FormatkitError, MemoryError):
             raise
         except Exception as error:
+            if isinstance(error, OSError) and error.errno in _OUTPUT_FAILURES:
+                raise
             where = f" in {part.name}" if isinstance(part, Format | SourceType) else ""
             raise PluginError(self.plugin_of(part), f"failed{where}: {type(error).__name__}: {error}") from error
 

@@ -218,7 +218,8 @@ class Node:
             return [child.values(leaf) for child in self.children if child.kind != "gap"]
         if self.kind == "struct":
             return {child.name: child.values(leaf) for child in self.children if child.kind != "gap"}
-        return self.text if self.kind == "enum" and self.text is not None else leaf(self)
+        is_only_a_link = self.link is not None and self.value is None and self.at is None
+        return self.text if self.text is not None and (self.kind == "enum" or is_only_a_link) else leaf(self)
 
     def __getitem__(self, key: str | int) -> Node:
         if isinstance(key, int):

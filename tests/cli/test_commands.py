@@ -191,3 +191,19 @@ def test_watch_gives_values_in_the_formats_byte_order(verb):
         verb, "hex:b00fb00fc448b00fb00f", "hotspot.reloc", "-o", "arch=s390x", "-o", "jdk=17", "--watch", "4:2"
     ).err
     assert {line.split()[4] for line in trace.splitlines()} == {"0xc448"}
+
+
+def test_class_name_with_dots_gets_a_suggestion():
+    result = run("list", FRAMES_CLASS, "classfile", "--where", "superclass=java.lang.*", "--json")
+    assert (result.status, result.out, "did you mean superclass=java/lang/*?" in result.err) == (0, "", True)
+
+
+def test_link_can_be_pasted_into_a_shell(tmp_path):
+    (tmp_path / "A$(b).class").write_bytes(FRAMES)
+    assert "→ classfile --at 0x0 --member 'A$(b).class'" in run("decode", tmp_path).out
+
+
+def test_full_disk_is_named_and_no_plugin_is_blamed(long_table):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*COMMAND, "list", long_table, "stackmap", "--json"], stdout=full, stderr=-1, text=True)
+    assert (done.returncode, done.stderr) == (2, "formatkit: error: No space left on device\n")

@@ -111,7 +111,7 @@ def test_bad_data_is_a_finding_and_an_absent_address_an_error():
 def test_overview_has_a_branch_for_each_format_and_links_to_its_rows():
     input = opened(Pairs())
     tree = input.decode()
-    assert [row.text for row in tree.pair] == ["key=1", "key=3"]
+    assert [row.text for row in tree.pair] == tree.values()["pair"] == ["key=1", "key=3"]
     assert input.follow(tree.pair[1].link).focus == "[1]"
 
 

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import argparse
+from typing import TYPE_CHECKING
 
 from formatkit.cli import arguments, tables
 from formatkit.cli.console import Console
+
+if TYPE_CHECKING:
+    from formatkit.model.table import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +25,16 @@ def run(args: argparse.Namespace, console: Console) -> int:
         format, options = arguments.chosen_format(args, input)
         table = input.list(format, options)
         with input.registry.blaming(format):
-            table = table.where(*args.where)
-            tables.write_table(table.group_by(*args.group_by) if args.group_by else table, args, console)
+            kept = table.where(*args.where)
+            tables.write_table(kept.group_by(*args.group_by) if args.group_by else kept, args, console)
+            if not len(kept):
+                _suggest_slashes(table, args.where, console)
     return 0
+
+
+def _suggest_slashes(table: Table, conditions: list[str], console: Console) -> None:
+    """People write java.lang.String, where a JVM has java/lang/String."""
+    for condition in conditions:
+        slashed = condition.replace(".", "/")
+        if slashed != condition and not len(table.where(condition)) and len(table.where(slashed)):
+            console.note(f"formatkit: note: no row has {condition}; did you mean {slashed}?")
