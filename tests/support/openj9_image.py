@@ -130,6 +130,8 @@ class J9Image(Image):
         for slots in used:
             puddles.append(self._puddle(allocate(puddle_size), element_size, elements, set(slots), holes, alignment))
             self.point(link, puddles[-1].at, "p")
+            if len(puddles) > 1:
+                self.point(puddles[-1].at + word + 8, puddles[-2].at, "p")
             link = puddles[-1].next_link
         return SimpleNamespace(at=address, list=puddle_list, puddles=puddles)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from formatkit import BadDataError, Limits, Memory
 from formatkit.jvm.j9.flags import PoolFlag
-from formatkit.jvm.j9.reading import chain, packer, resolve
+from formatkit.jvm.j9.reading import behind, chain, packer, resolve
 from formatkit.jvm.j9.report import Report
 
 HOLE_FREQUENCY = 16
@@ -47,6 +47,7 @@ class Puddle(NamedTuple):
     used: int
     first_element: int
     first_free: int
+    previous: int
     next: int
     bitmap_at: int
     bitmap: bytes
@@ -138,7 +139,7 @@ def read_puddle(memory: Memory, address: int, shape: Shape, limits: Limits) -> P
     limits.require("count", shape.elements, "the number of a puddle's slots", address)
     header, word = packer(memory, _PUDDLE), memory.word_size
     data = memory.read(address, header.size + -(-shape.elements // 32) * 4)
-    used, to_first, to_free, _, to_next = header.unpack_from(data)[:5]
+    used, to_first, to_free, to_previous, to_next = header.unpack_from(data)[:5]
     bitmap = array("I", data[header.size :])
     if memory.endian == "little":
         bitmap.byteswap()
@@ -148,6 +149,7 @@ def read_puddle(memory: Memory, address: int, shape: Shape, limits: Limits) -> P
         used,
         resolve(memory, address + word, to_first),
         resolve(memory, address + word + 4, to_free),
+        resolve(memory, address + word + 8, to_previous),
         resolve(memory, address + 2 * word + 8, to_next),
         address + header.size,
         bitmap.tobytes(),
@@ -155,9 +157,26 @@ def read_puddle(memory: Memory, address: int, shape: Shape, limits: Limits) -> P
 
 
 def _read_puddles(memory: Memory, pool: Pool, limits: Limits) -> None:
-    head = packer(memory, _PUDDLE_LIST)
-    pool.count, to_first = head.unpack(memory.read(pool.puddle_list, head.size))
-    first = resolve(memory, pool.puddle_list + memory.word_size, to_first)
+    head, word = packer(memory, _PUDDLE_LIST), memory.word_size
+    with behind(pool.address + 3 * word, word):
+        pool.count, to_first = head.unpack(memory.read(pool.puddle_list, head.size))
+    previous, link = 0, pool.puddle_list + word
+    first = resolve(memory, link, to_first)
     for address in chain(first, lambda _: pool.puddles[-1].next, limits, "the list"):
-        pool.puddles.append(read_puddle(memory, address, pool.shape, limits))
+        with behind(link, word):
+            puddle = read_puddle(memory, address, pool.shape, limits)
+        if not _is_puddle(puddle, previous):
+            raise BadDataError(f"the list leads to {address:#x}, which is no puddle", link, word)
+        pool.puddles.append(puddle)
+        previous, link = address, address + 2 * word + 8
     pool.whole = True
+
+
+def _is_puddle(puddle: Puddle, previous: int) -> bool:
+    """Tells a puddle with a wrong field from whatever a wrong link leads to."""
+    doubts = (
+        puddle.misplaced,
+        puddle.previous != previous,
+        puddle.used > puddle.shape.elements or not (puddle.used or puddle.first_free),
+    )
+    return sum(doubts) < 2

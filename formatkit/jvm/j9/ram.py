@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from formatkit import BadDataError, Finding, Input
 from formatkit.jvm.j9.flags import ClassFlag
-from formatkit.jvm.j9.reading import Record, chain
+from formatkit.jvm.j9.reading import Record, behind, chain
 from formatkit.jvm.j9.report import Report
 from formatkit.jvm.j9.rom import RomReader
 from formatkit.jvm.j9.segments import Segment, class_segments
@@ -107,12 +107,17 @@ class RamReader:
         if self.kind(ram) != "array":
             return self._rom_name(ram)
         layouts = self.vm.layouts
-        leaf = self.read(layouts.read(ram.address, "J9ArrayClass", "leafComponentType"))
+        leaf = self.leaf_type(ram)
         if not 0 < (arity := layouts.read(ram.address, "J9ArrayClass", "arity")) <= _MOST_DIMENSIONS:
             at = ram.address + layouts.offset("J9ArrayClass", "arity")
             raise BadDataError(f"an array can't have {arity:,} dimensions", at, self.memory.word_size)
         name = self._rom_name(leaf)
         return "[" * arity + (_LETTERS.get(name, name) if self.kind(leaf) == "primitive" else f"L{name};")
+
+    def leaf_type(self, array: RamClass) -> RamClass:
+        at = array.address + self.vm.layouts.offset("J9ArrayClass", "leafComponentType")
+        with behind(at, self.memory.word_size):
+            return self.read(self.memory.word(at))
 
     def _rom_name(self, ram: RamClass) -> str:
         return self.roms.text(self.roms.read(ram.rom_class).name_at)
@@ -143,7 +148,8 @@ def eyecatcher_finding(reader: RamReader, ram: RamClass) -> Finding:
 def _walk(reader: RamReader, segment: Segment, report: Report) -> Iterator[RamClass]:
     link = segment.base
     for address in chain(reader.memory.word(link), lambda at: reader.read(at).next, reader.vm.limits, "the list"):
-        ram = reader.read(address)
+        with behind(link, reader.memory.word_size):
+            ram = reader.read(address)
         if ram.eyecatcher != EYECATCHER:
             # With the right loader it is a class whose first word was overwritten.
             if ram.loader != segment.loader:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 
-from formatkit import BadDataError, Layouts, Limits, Memory
+from formatkit import BadDataError, FaultError, Layouts, Limits, Memory
 
 _CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
 
@@ -35,6 +36,17 @@ def resolve(memory: Memory, at: int, distance: int) -> int:
 def follow(memory: Memory, at: int) -> int:
     """The target of the 32-bit SRP at `at`."""
     return resolve(memory, at, memory.i32(at))
+
+
+@contextmanager
+def behind(pointer_at: int, size: int) -> Iterator[None]:
+    """For reading what a pointer leads to. If nothing is mapped there, the wrong bytes are the pointer's."""
+    try:
+        yield
+    except FaultError as error:
+        if error.reason == "missing":
+            raise
+        raise BadDataError(str(error), pointer_at, size) from None
 
 
 def utf8(memory: Memory, address: int) -> bytes:

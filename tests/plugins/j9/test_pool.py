@@ -194,3 +194,13 @@ def test_a_puddle_cut_anywhere_is_reported():
     (puddle,) = image.pool(8, 40, [[3]]).puddles
     data = bytes(image.data[puddle.at - image.base : puddle.bitmap + 8 - image.base])
     assert all(cut_at_every_byte(data, "j9.puddle", elements=40, element_size=8).values())
+
+
+@pytest.mark.parametrize("astray", [8, 32, 1 << 30])
+def test_a_wrong_link_makes_no_puddle(core, shop, astray):
+    pool = shop.pools.references
+    link = pool.puddles[0].next_link
+    set_link(core, shop, link, pool.puddles[1].at + astray, "p")
+    finding = only_finding(core)
+    assert (finding.at, finding.damage_at, finding.damage_size) == (pool.at, link, core.memory.word_size)
+    assert core.list("j9.puddle").where(f"pool={pool.at}")["at"].tolist() == [pool.puddles[0].at]

@@ -163,3 +163,18 @@ def test_whatis_goes_down_to_the_field(core, shop):
         "RAM class java/lang/String",
         "field lockOffset = -1 (no lockword: the exceptions table lists it as noLockword)",
     ]
+
+
+@pytest.mark.parametrize("field", ["romClass", "superclasses", "instanceDescription", "nextClassInSegment"])
+@pytest.mark.parametrize("name", ["shop/Node", "shop/Order$Wide"])
+def test_a_wild_pointer_is_itself_the_damage(core, shop, name, field):
+    put(core, shop, shop.ram[name].at, "J9Class", **{field: 0x4000_0000})
+    (finding,) = errors(core)
+    assert finding.damage_at == shop.image.field(shop.ram[name].at, "J9Class", field)
+
+
+def test_a_lost_depth_is_one_error(core, shop):
+    node = shop.ram["shop/Node"].at
+    put(core, shop, node, "J9Class", classDepthAndFlags=0)
+    (finding,) = errors(core)
+    assert (finding.at, finding.damage_at) == (node, shop.image.field(node, "J9Class", "classDepthAndFlags"))

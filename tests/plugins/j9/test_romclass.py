@@ -160,3 +160,11 @@ def test_a_cycle_of_segments(core, shop):
     put(core, shop, shop.rom_segment, "J9MemorySegment", nextSegment=shop.ram_segment)
     assert ["has a cycle" in finding.message for finding in errors(core)] == [True]
     assert core.list("j9.romclass")[0]["name"] == OBJECT
+
+
+@pytest.mark.parametrize("field", ["className", "superclassName", "outerClassName"])
+def test_a_wild_name_pointer_is_itself_the_damage(core, shop, field):
+    rom = shop.rom["shop/Order$Wide"].at
+    put(core, shop, rom, "J9ROMClass", **{field: 0x4000_0000})
+    (finding,) = errors(core)
+    assert (finding.at, finding.damage_at, finding.damage_size) == (rom, shop.image.field(rom, "J9ROMClass", field), 4)

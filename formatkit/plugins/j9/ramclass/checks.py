@@ -9,6 +9,7 @@ from formatkit.jvm.j9.class_layouts import Calculator
 from formatkit.jvm.j9.object_layout import lay_out
 from formatkit.jvm.j9.object_model import ObjectLayout
 from formatkit.jvm.j9.ram import EYECATCHER, RamClass, RamReader, all_ram_classes
+from formatkit.jvm.j9.reading import behind
 from formatkit.jvm.j9.report import Report, as_warnings, or_none
 from formatkit.jvm.j9.rom_index import all_rom_classes
 from formatkit.jvm.j9.segments import class_segments
@@ -38,7 +39,10 @@ def check_all(input: Input) -> list[Finding]:
             continue
         kind = unchecked.attempt("its ROM class", ram.address, reader.kind, ram)
         if kind == "array":
-            report.attempt("the name", ram.address, reader.name, ram)
+            leaf = or_none(reader.leaf_type, ram)
+            (unchecked if leaf and leaf.rom_class in strays else report).attempt(
+                "the name", ram.address, reader.name, ram
+            )
         has_parent = report.attempt("the superclass", ram.address, _check_parent, reader, ram, known)
         if can_compare and has_parent and kind == "class" and ram.state == "loaded":
             unchecked.attempt("the layout is not checked", ram.address, check_layout, input, ram, report)
@@ -56,15 +60,20 @@ def check_layout(input: Input, ram: RamClass, report: Report) -> None:
 
 def _check_parent(reader: RamReader, ram: RamClass, known: set[int]) -> bool:
     """True, or raises."""
+    word = reader.memory.word_size
     if not ram.depth:
+        if or_none(reader.kind, ram) == "class" and reader.roms.read(ram.rom_class).superclass_at:
+            problem = "the depth is 0, but the ROM class names a superclass"
+            raise BadDataError(problem, reader.field_address(ram, "classDepthAndFlags"), word)
         return True
-    parent = reader.read(reader.superclass(ram))
+    with behind(reader.field_address(ram, "superclasses"), word):
+        parent = reader.read(reader.superclass(ram))
     is_class = parent.address in known or parent.eyecatcher == EYECATCHER
     # A parent that seems too deep has only a wrong depth of its own, unless it really has such a line of parents.
     is_too_deep = parent.depth >= ram.depth and or_none(reader.superclass, parent) in known
     if is_too_deep or not is_class:
         problem = f"{parent.address:#x} can't be the J9Class at depth {ram.depth - 1}"
-        raise BadDataError(problem, reader.field_address(ram, "superclasses"), reader.memory.word_size)
+        raise BadDataError(problem, reader.field_address(ram, "superclasses"), word)
     return True
 
 

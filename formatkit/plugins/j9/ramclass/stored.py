@@ -8,6 +8,7 @@ import numpy as np
 
 from formatkit import BadDataError
 from formatkit.jvm.j9.ram import RamClass, RamReader
+from formatkit.jvm.j9.reading import behind
 
 REFERENCES = "instanceDescription"
 LEAVES = "instanceLeafDescription"
@@ -50,7 +51,8 @@ def read_description(reader: RamReader, ram: RamClass, field: str) -> Descriptio
     if word & 1 or slots < width:
         form = "is tagged, but has no room for" if word & 1 else "is not tagged, though it has room for"
         raise BadDataError(f"it {form} the class's {slots:,} slots", at, memory.word_size)
-    words = memory.array(word, -(-slots // width), "word").astype(f"<u{memory.word_size}")
+    with behind(at, memory.word_size):
+        words = memory.array(word, -(-slots // width), "word").astype(f"<u{memory.word_size}")
     return Description(int.from_bytes(words.tobytes(), "little"), slots, word, 0)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from formatkit import BadDataError, Finding, Input
-from formatkit.jvm.j9.reading import follow
+from formatkit.jvm.j9.reading import behind, follow
 from formatkit.jvm.j9.report import Report
 from formatkit.jvm.j9.rom import MEMBER_ENTRIES, TEXT_ENTRIES, Entry, RomClass, RomReader
 from formatkit.jvm.j9.rom_index import all_rom_classes, segment_of
@@ -84,7 +84,8 @@ def _check_names(reader: RomReader, rom: RomClass, names: dict[str, int], seen: 
             report.fault(BadDataError("it is null", reader.field_address(rom, field), 4), field, rom.address)
         elif address not in seen:
             seen.add(address)
-            report.attempt(field, rom.address, reader.valid_text, address)
+            with report.reading(field, rom.address), behind(reader.field_address(rom, field), 4):
+                reader.valid_text(address)
 
 
 def _read_strings(reader: RomReader, members: Iterable[Member]) -> None:
