@@ -51,6 +51,10 @@ def build_all(specs: Sequence[tuple[Path, Sequence[Path]]]) -> list[Built | Usag
 
 
 def _job(documents: list[Document]) -> dict[str, Any]:
+    for document in documents:
+        for keys in document.lines:
+            if keys[-3::2] == ("params", "id") and document.at(keys) == "self":
+                raise document.error(keys, "in a Python parser no parameter can be called self; rename it")
     return {"root": documents[0].id, "specs": {document.id: outline.for_compiler(document) for document in documents}}
 
 

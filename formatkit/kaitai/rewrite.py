@@ -9,12 +9,11 @@ from __future__ import annotations
 
 import ast
 import io
-import keyword
 import re
 import tokenize
 from collections.abc import Callable, Mapping
 
-from formatkit.kaitai.schema import python_name
+from formatkit.kaitai.schema import is_reserved, python_name
 
 _IMPORTS = """import struct
 from enum import IntEnum
@@ -69,7 +68,7 @@ def _rename_keywords(source: str) -> str:
     lines = source.split("\n")
     tokens = list(tokenize.generate_tokens(io.StringIO(source).readline))
     for before, token, after in reversed(list(zip(tokens, tokens[1:], tokens[2:], strict=False))):
-        if token.type != tokenize.NAME or not keyword.iskeyword(token.string):
+        if token.type != tokenize.NAME or not is_reserved(token.string):
             continue
         is_name = before.string in (".", "def", "class") or after.string in ("=", ".")
         is_parameter = token.string.islower() and before.string in (",", "=") and after.string in (",", "\n")

@@ -15,9 +15,14 @@ SPEC_VERSION = 1
 """Of SPEC, and of the calls that generated code makes. Published plugins rely on both."""
 
 
+def is_reserved(name: str) -> bool:
+    """Python's keywords, and the one name that it allows no member of an enum."""
+    return keyword.iskeyword(name) or name == "mro"
+
+
 def python_name(name: str) -> str:
     """A spec's name, as generated code spells it. No spec has a name with this suffix."""
-    return f"{name}_K" if keyword.iskeyword(name) else name
+    return f"{name}_K" if is_reserved(name) else name
 
 
 def spec_name(name: str) -> str:

@@ -74,6 +74,10 @@ class SpecFormat(Format):
 
     def _argument(self, param: FieldSpec, value: Any) -> Any:
         if not param.enum:
+            if (allowed := _integers(param.type or "")) and value not in allowed:
+                raise UsageError(
+                    f"option {param.name}: a {param.type} is from {allowed[0]} to {allowed[-1]}, not {value}"
+                )
             return value
         enum = self._schema.enum(param.enum)
         if (member := enum.__members__.get(python_name(value))) is not None:
@@ -99,10 +103,18 @@ class SpecFormat(Format):
             raise PluginError(self.name, f"could not load its parser: {type(error).__name__}: {error}") from error
 
 
+def _integers(type: str) -> range | None:
+    """The values of an integer type."""
+    if type in _KINDS or not (type[1:].isdecimal() and type[0] in "usb"):
+        return None
+    count = 1 << int(type[1:]) * (1 if type[0] == "b" else 8)
+    return range(-count // 2, count // 2) if type[0] == "s" else range(count)
+
+
 def _kind(format: str, param: FieldSpec) -> _Kind:
     type = "str" if param.enum else param.type or "bytes"
     if type in _KINDS:
         return _KINDS[type]
-    if type[0] in "usb" and type[1:].isdecimal():
+    if _integers(type):
         return "address" if param.address else "integer"
     raise UsageError(f"{format} takes {param.name} of type {type}, which only another spec can give it")

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from formatkit.errors import UsageError
-from formatkit.kaitai import building, compiler, outline, rewrite
+from formatkit.kaitai import building, compiler, outline, rewrite, schema
 from formatkit.kaitai.cache import cache_folder
 from formatkit.kaitai.document import Document, read_with_imports
 from formatkit.kaitai.spec_format import SpecFormat
@@ -50,7 +50,7 @@ def load_spec(path: str | os.PathLike[str], import_dirs: Iterable[str | os.PathL
 
 
 def _key(documents: list[Document]) -> str:
-    made_by = [Path(str(module.__file__)).read_bytes() for module in (building, compiler, outline, rewrite)]
+    made_by = [Path(str(module.__file__)).read_bytes() for module in (building, compiler, outline, rewrite, schema)]
     return hashlib.sha256(ascii((made_by, [document.data for document in documents])).encode()).hexdigest()[:32]
 
 

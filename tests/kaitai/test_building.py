@@ -27,6 +27,7 @@ FAULTY = {
         "opaque.ksy:1: the opaque type os",
     ),
     "bad_bits": ("instances:\n  a:\n    value: 1\n    -bits: {of: b, mask: 1}\n", "bad_bits.ksy:5: -bits is of b"),
+    "selfish": ("params:\n  - {id: self, type: u1}\n", "selfish.ksy:3: in a Python parser no parameter can be"),
     "endless": ("-a: &a [*a]\n", "endless.ksy:2: with its aliases expanded"),
     "laughs": (f"-a0: &a0 [x]\n{LAUGHS}", "with its aliases expanded"),
 }
@@ -82,3 +83,8 @@ def test_a_spec_that_is_not_utf8_is_refused(tmp_path):
     (path := tmp_path / "a.ksy").write_bytes("meta: {id: a}\ndoc: été\n".encode("cp1252"))
     with pytest.raises(UsageError, match="save it as UTF-8"):
         read_document(path)
+
+
+def test_a_name_that_python_enums_reserve(tmp_path):
+    spec = "seq: [{id: mro, type: u1, enum: e}]\ninstances: {same: {value: 'mro == e::mro'}}\nenums: {e: {1: mro}}\n"
+    assert parser_of(tmp_path, {"order": spec})("order", "01").values() == {"mro": "mro", "same": True}

@@ -85,3 +85,9 @@ def test_only_the_pinned_compiler_is_installed(folder, monkeypatch):
     assert result.status == 2
     assert "installing kaitai-struct-compiler with npm failed" in result.err
     assert list((folder / "cache" / "kaitai").iterdir()) == []
+
+
+@pytest.mark.parametrize("count", [-1, 256])
+def test_a_parameter_must_fit_its_type(folder, count):
+    result = run("decode", "packet.bin", "packet.ksy", "-I", "library", "-o", f"count={count}", "-o", "shape=line")
+    assert (result.status, f"option count: a u1 is from 0 to 255, not {count}" in result.err) == (2, True)
