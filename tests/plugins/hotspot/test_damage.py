@@ -28,6 +28,7 @@ SPOILINGS = {
     "nmethod header size": (field("nmethods", "nmethod", "_header_size", "H", 7), "its header size"),
     "nmethod stubs": (field("nmethods", "nmethod", "_stub_offset", "i", -8), "_stub_offset leads to"),
     "nmethod method": (field("nmethods", "nmethod", "_method", "P", WILD), "the method of nmethod 2"),
+    "no method": (field("nmethods", "nmethod", "_method", "P", 0), "null, though the code is in use"),
     "block length": (lambda app: (app.nmethods["draw"] - app.sizes["HeapBlock"], "I", 0), "segment map"),
     "endless prefix": (stream(0, "H", 0x7FFF), "the stream ends before the record"),
     "unknown type": (stream(0, "H", 25 << 11), "no relocation of type_25"),
