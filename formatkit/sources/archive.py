@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,9 +16,13 @@ from formatkit.errors import BadDataError, InputError
 from formatkit.limits import Limits
 from formatkit.memory.space import Memory
 from formatkit.model.source import Archive, Opening, Source
+from formatkit.model.text import plural
 from formatkit.sources import elf, signatures, zipped
 from formatkit.sources.raw import raw_file
 from formatkit.sources.zipped import ZIP_ERRORS
+
+# Only for a hint: it keeps a packed log from being called a core.
+_CORE_NAME = re.compile(r"core|\.dmp|\.crash", re.IGNORECASE)
 
 
 def open_folder(path: Path, opening: Opening) -> Source:
@@ -25,7 +30,13 @@ def open_folder(path: Path, opening: Opening) -> Source:
         source = opening.open_file(path / member, replace(opening, settings=replace(opening.settings, member=None)))
         source.name = member
         return source
-    return Source("folder", Memory(), path, archive=Folder(path, opening.settings.limits))
+    folder = Folder(path, opening.settings.limits)
+    source = Source("folder", Memory(), path, archive=folder)
+    if not member and not any(name.endswith((".class", ".jar", ".jmod")) for name in folder.names()):
+        likely = (name for name in folder.names() if "/" not in name and _CORE_NAME.search(name))
+        if cores := [name for name in likely if _holds_dump(path / name)]:
+            source.identified = f"a folder with {plural(len(cores), 'core')}; choose one, as in --member {cores[0]}"
+    return source
 
 
 def open_zip(path: Path, container: str, opening: Opening) -> Source:

@@ -37,8 +37,11 @@ FILES = {
 }
 
 
+RAW_TOO = [[verb, format] for verb in ("list", "decode") for format in ("hotspot.type-entry", "hotspot.reloc")]
+
+
 @pytest.mark.parametrize("kind", FILES)
-@pytest.mark.parametrize("verb", [["info"], ["decode"], ["check"], ["list", "hotspot.nmethod"]], ids=lambda v: v[0])
+@pytest.mark.parametrize("verb", [["info"], ["decode"], ["check"], ["list", "hotspot.nmethod"], *RAW_TOO], ids=" ".join)
 def test_each_gets_its_own_cause_and_next_step(tmp_path, kind, verb):
     data, cause, step = FILES[kind]
     status, out, err = run(verb[0], put(tmp_path / "core", data), *verb[1:])
@@ -58,3 +61,18 @@ def test_a_core_of_another_program(tmp_path):
     assert "no JVM was found in this process; for any other program's core, use gdb" in run("info", core).out
     status, _, err = run("check", core)
     assert (status, "no JVM was found" in err) == (2, True)
+
+
+def test_a_stream_that_starts_like_another_file_is_read_when_its_architecture_is_given(tmp_path):
+    status, out, _ = run("list", put(tmp_path / "stream", b"MDMP"), "hotspot.reloc", "-o", "arch=x86", "-o", "jdk=17")
+    assert (status, len(out.splitlines())) == (0, 3)
+
+
+@pytest.mark.parametrize("verb", [["info"], ["check"], ["list", "hotspot.nmethod"], *RAW_TOO], ids=" ".join)
+def test_the_folder_around_a_core_names_it(tmp_path, verb):
+    save_core(tmp_path / "core.7")
+    put(tmp_path / "app.log.gz", gzip.compress(b"started"))
+    put(tmp_path / "hs_err_pid7.log", HS_ERR)
+    status, out, err = run(verb[0], tmp_path, *verb[1:])
+    assert (status, out) == (2, "")
+    assert "is a folder with 1 core; choose one, as in --member core.7" in err

@@ -18,6 +18,12 @@ METHOD_KEYS = tuple(column.name for column in METHOD_COLUMNS)
 PROFILE_COLUMNS = (*METHOD_COLUMNS, Column("mdo", "address", "the MethodData", detail=True))
 
 
+def is_raw(input: Input, insisted: bool = False) -> bool:
+    """Whether to read the input's own bytes. A file that is known as something else is, only if the user `insisted`."""
+    source = input.source
+    return source.process is None and (insisted or not (source.archive or source.identified))
+
+
 class HotSpotFormat(Format):
     """A format whose instances are found through the VM."""
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from formatkit import AT, Column, Format, Node, Option, Options, Place, hookimpl
-from formatkit.plugins.hotspot import METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat
+from formatkit.plugins.hotspot import METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat, is_raw
 
 if TYPE_CHECKING:
     from formatkit import Input, Table
@@ -47,7 +47,7 @@ class Relocations(HotSpotFormat):
     def decode(self, input: Input, at: int | None, options: Options) -> Node:
         from formatkit.plugins.hotspot.reloc import tree
 
-        if input.source.process is None:
+        if is_raw(input, insisted=bool(options.get("arch"))):
             return tree.decode_raw(input, options)
         return tree.decode(input, self.address(input, at), options)
 

@@ -13,7 +13,7 @@ from formatkit.jvm.hotspot.damage import Damage
 from formatkit.jvm.hotspot.methods import MethodNames
 from formatkit.jvm.hotspot.nmethods import all_nmethods
 from formatkit.jvm.hotspot.vm import require_vm, version_findings
-from formatkit.plugins.hotspot import METHOD_KEYS
+from formatkit.plugins.hotspot import METHOD_KEYS, is_raw
 from formatkit.plugins.hotspot.reloc.checks import first_faults
 from formatkit.plugins.hotspot.reloc.disassembly import disassembler
 from formatkit.plugins.hotspot.reloc.encoding import FORMAT
@@ -25,7 +25,7 @@ _INSTRUCTION = Column("instruction", help="the instruction that it applies to")
 
 
 def list_relocations(input: Input, columns: Sequence[Column], options: Options) -> Table:
-    if input.source.process is None:
+    if is_raw(input, insisted=bool(options.get("arch"))):
         return _list_raw(input, columns, options)
     vm, damage = require_vm(input), Damage(FORMAT)
     nmethods, findings = all_nmethods(input)

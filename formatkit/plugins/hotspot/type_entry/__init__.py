@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from formatkit import AT, Column, Format, Node, Options, hookimpl
-from formatkit.plugins.hotspot import METHOD_KEYS, PROFILE_COLUMNS, HotSpotFormat
+from formatkit.plugins.hotspot import METHOD_KEYS, PROFILE_COLUMNS, HotSpotFormat, is_raw
 
 if TYPE_CHECKING:
     from formatkit import Input, Table
@@ -31,14 +31,14 @@ class TypeEntries(HotSpotFormat):
     def decode(self, input: Input, at: int | None, options: Options) -> Node:
         from formatkit.plugins.hotspot.type_entry import tree
 
-        if input.source.process is None:
+        if is_raw(input, insisted=at is not None):
             return tree.decode_raw(input, at)
         return tree.decode(input, self.address(input, at))
 
     def list(self, input: Input, options: Options) -> Table:
         from formatkit.plugins.hotspot.type_entry import listing
 
-        return (listing.list_raw if input.source.process is None else listing.list_entries)(input, self.columns)
+        return (listing.list_raw if is_raw(input) else listing.list_entries)(input, self.columns)
 
 
 @hookimpl
