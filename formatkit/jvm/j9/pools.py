@@ -58,8 +58,10 @@ class Puddle(NamedTuple):
 
     @property
     def misplaced(self) -> bool:
-        """Whether firstElementAddress leads outside the room for slots, where that is known."""
-        return bool(self.shape.puddle_size) and not self.bitmap_at + len(self.bitmap) <= self.first_element < self.end
+        """Whether firstElementAddress leads outside the room for slots, as far as that is known."""
+        if not self.shape.puddle_size:
+            return bool(self.shape.element_size) and self.first_element < self.end
+        return not self.bitmap_at + len(self.bitmap) <= self.first_element < self.end
 
     def free_bits(self) -> NDArray[np.bool_]:
         return np.unpackbits(np.frombuffer(self.bitmap, np.uint8), count=self.shape.elements).view(np.bool_)

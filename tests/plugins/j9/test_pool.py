@@ -6,7 +6,7 @@ import formatkit
 from formatkit import Limits
 from formatkit.testing import cut_at_every_byte, run
 from tests.support.openj9_image import J9Image
-from tests.support.openj9_shop import errors, only_finding, open_shop, put, set_link, spoil
+from tests.support.openj9_shop import build_shop, errors, only_finding, open_shop, put, set_link, spoil
 
 
 def flip_slot(core, puddle, slot):
@@ -204,3 +204,20 @@ def test_a_wrong_link_makes_no_puddle(core, shop, astray):
     finding = only_finding(core)
     assert (finding.at, finding.damage_at, finding.damage_size) == (pool.at, link, core.memory.word_size)
     assert core.list("j9.puddle").where(f"pool={pool.at}")["at"].tolist() == [pool.puddles[0].at]
+
+
+@pytest.mark.parametrize(("offset", "bits", "damage"), [(8, 1, (0, 16)), (66, 32, (66, 2))])
+def test_a_pool_that_all_its_puddles_contradict_is_the_one_error(tmp_path, offset, bits, damage):
+    image = build_shop("x86_64").image
+    pool = image.pool(16, 21, [[0, 3], [0, 5], [0, 16]])
+    core = formatkit.open(image.save_core(tmp_path / "core", "x86_64"))
+    spoil(core, pool.at + offset, bits)
+    (finding,) = errors(core)
+    assert (finding.at, finding.damage_at - pool.at, finding.damage_size) == (pool.at, *damage)
+
+
+def test_a_raw_puddle_with_no_first_element_has_no_slots():
+    command = ("hex:01" + "00" * 35 + "ffffff7f", "j9.pool-slot", "--word-size", "4", "-o", "elements=32")
+    listed, decoded = (run(verb, *command, "-o", "element_size=8", "--json") for verb in ("list", "decode"))
+    assert (listed.out, decoded.status) == ("", 1)
+    assert "firstElementAddress leads to 0x0" in listed.err

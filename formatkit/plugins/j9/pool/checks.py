@@ -13,6 +13,8 @@ from formatkit.jvm.j9.report import Report
 from formatkit.plugins.j9.pool.selection import required_pools
 
 _LINK_SIZE = 4
+# So many puddles are not all damaged by chance.
+_QUORUM = 3
 
 
 @dataclass
@@ -29,24 +31,47 @@ class _Chain:
 
 def check_pools(input: Input) -> list[Finding]:
     pools, findings = required_pools(input)
-    return [*findings, *(finding for pool in pools for finding in pool_findings(input.memory, pool))]
+    return [*findings, *(finding for pool in pools for finding in pool_findings(input, pool))]
 
 
 def check_puddles(input: Input) -> list[Finding]:
     report = Report(input)
     for pool in required_pools(input).pools:
-        for puddle in pool.puddles:
+        for puddle in () if _is_outvoted(input, pool) else pool.puddles:
             check_puddle(input, puddle, report)
     return report.findings
 
 
-def pool_findings(memory: Memory, pool: Pool) -> list[Finding]:
-    counted = sum(puddle.used for puddle in pool.puddles)
+def pool_findings(input: Input, pool: Pool) -> list[Finding]:
+    if _is_outvoted(input, pool):
+        return [_wrong_shape(input, pool)]
+    memory, counted = input.memory, sum(puddle.used for puddle in pool.puddles)
     # Where a puddle's count and bitmap differ, that is the puddle's finding.
     if not pool.whole or pool.count == counted or any(p.used != len(p.used_slots()) for p in pool.puddles):
         return []
     message = f"numElements is {pool.count:,}, but its puddles hold {plural(counted, 'element')}"
     return [Finding("error", message, pool.address, pool.puddle_list, memory.word_size, str(counted), str(pool.count))]
+
+
+def _is_outvoted(input: Input, pool: Pool) -> bool:
+    """Whether every puddle seems damaged, which says that the pool describes them wrongly."""
+    return len(pool.puddles) >= _QUORUM and all(_is_damaged(input, puddle) for puddle in pool.puddles)
+
+
+def _is_damaged(input: Input, puddle: Puddle) -> bool:
+    check_puddle(input, puddle, report := Report(input))
+    return any(finding.severity == "error" for finding in report.findings)
+
+
+def _wrong_shape(input: Input, pool: Pool) -> Finding:
+    shape, word = pool.shape, input.memory.word_size
+    toggled = shape._replace(holes=not shape.holes)
+    if any(_is_damaged(input, puddle._replace(shape=toggled)) for puddle in pool.puddles):
+        claim, at, size = f"{shape.elements:,} elements of {shape.element_size:,} bytes", pool.address, 2 * word
+    else:
+        claim, at, size = "holes" if shape.holes else "no holes", pool.address + 8 * word + 2, 2
+    message = f"the pool says that a puddle has {claim}, but none of its {len(pool.puddles):,} puddles fits that"
+    return Finding("error", message, pool.address, at, size)
 
 
 def check_puddle(input: Input, puddle: Puddle, report: Report) -> None:

@@ -44,7 +44,7 @@ def decode(input: Input, at: int | None) -> Node:
     root.text = describe_pool(input, pool)
     root["pool_creator_callsite"].text = names.string(pool.site)
     root["flags"].text = flag_text(layouts.read(at, "pool", "flags"), PoolFlag)
-    root.findings += [*report.findings, *pool_findings(input.memory, pool), *names.findings]
+    root.findings += [*report.findings, *pool_findings(input, pool), *names.findings]
     if pool.owner:
         root.add(Node("owner", pool.owner))
     if pool.count is not None:
