@@ -120,6 +120,8 @@ def _reduced(process: Process) -> Process:
 
 
 def _differences(input: Input, path: Path, answers: dict[str, object]) -> list[str]:
+    # As an input, a name such as pid:7 or sample: would mean something else.
+    path = path.absolute()
     try:
         with opening.open(path, limits=input.limits, registry=input.registry, progress=input.progress) as snapshot:
             again = _answers(snapshot)

@@ -7,13 +7,15 @@ version, and must open every earlier version.
 from __future__ import annotations
 
 import json
+from bisect import bisect_right
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from formatkit.memory.regions import ADDRESS_LIMIT, Region
 from formatkit.model.description import Crash
 from formatkit.model.export import hex_or_none
-from formatkit.model.source import Lack, Source
+from formatkit.model.source import Lack, MappedFile, Source
 from formatkit.sources.elf import PERMISSIONS, Note
 
 OWNER = b"FORMATKIT"
@@ -37,7 +39,10 @@ class Original:
     @classmethod
     def of(cls, source: Source, crash: Crash | None) -> Original:
         outline: list[Region] = []
+        files = sorted(source.process.files if source.process else (), key=attrgetter("start"))
         for start, end, backing, _, label, permissions, why in source.memory.regions():
+            # The pieces that an earlier snapshot kept have no label, and would not join the holes around them.
+            label = label or _path_at(files, start)
             region = Region(start, end, None, 0, label, permissions, _NOT_KEPT if backing else why)
             if outline and outline[-1]._replace(start=outline[-1].end, end=end) == region:
                 region = region._replace(start=outline.pop().start)
@@ -49,6 +54,11 @@ class Original:
         source.warnings += self.warnings
         source.crash = self.crash
         source.details["snapshot"] = True
+
+
+def _path_at(files: list[MappedFile], address: int) -> str:
+    index = bisect_right(files, address, key=attrgetter("start"))
+    return files[index - 1].path if index and address < files[index - 1].end else ""
 
 
 def pack(original: Original) -> Note:

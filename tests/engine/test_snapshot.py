@@ -74,6 +74,23 @@ def test_rows_findings_and_the_crash_are_the_same_even_in_a_snapshot_of_it(core,
     assert first.read_bytes().startswith(b"\x7fELF") == (not suffix)
 
 
+def test_a_snapshot_of_a_snapshot_is_no_larger(tmp_path, records):
+    process = Process(7, "java", files=[MappedFile(0x1000, 0x2000, 0, "/classes.jsa")])
+    data = (b"private name\0private" + record(0x1008) * 9).ljust(PAGE, b"\0")
+    take(dumps.save_core(tmp_path / "core", [held(0x1000, data)], process), first := tmp_path / "first", records)
+    take(first, second := tmp_path / "second", records)
+    assert second.read_bytes() == first.read_bytes()
+
+
+def test_the_output_is_a_file_whatever_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    core = App().save(tmp_path / "core")
+    status, _, err = run("snapshot", core, "-")
+    assert (status, "name a file" in err, os.listdir()) == (2, True, ["core"])
+    status, _, err = run("snapshot", core, "hex:00")
+    assert (status, err) == (0, "")
+
+
 def test_a_crash_that_an_hs_err_file_gave_stays_without_the_file(tmp_path):
     report = put(tmp_path / "hs_err", b"#\n#  SIGBUS (0x7) at pc=0x0000000000001234, pid=7, tid=8\n")
     assert run("snapshot", App().save(tmp_path / "core"), tmp_path / "snapshot", "--hs-err", report).status == 0

@@ -7,6 +7,7 @@ import os
 
 from formatkit.cli import arguments
 from formatkit.cli.console import Console
+from formatkit.errors import UsageError
 from formatkit.model import export
 from formatkit.model.text import byte_count
 
@@ -19,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
+    if args.output == "-":
+        raise UsageError("a snapshot is read back to check it, so it can't go to standard output; name a file")
     with arguments.opened(args.input, args, console) as input:
         input.snapshot(args.output)
         formats = [format.name for format in input.formats()]
