@@ -6,6 +6,7 @@ import argparse
 import gc
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from types import ModuleType
@@ -43,6 +44,8 @@ def command() -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Decoding makes many objects and few cycles; the default would search them over and over.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Ending by an exception removes a half-written file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if "_ARGCOMPLETE" in os.environ:
         verb_module("completion").complete(_top_parser(with_arguments=True))
     status = main()

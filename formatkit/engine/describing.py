@@ -22,7 +22,8 @@ def describe(input: Input) -> Info:
         raise nothing_applies(input)
     found = _recognise(input) or Description(crash=_crash_in_notes(source.process))
     if source.process and not found.vm:
-        found.warnings.append("no JVM was found in this process; for any other program's core, use gdb")
+        where = "what the dump holds" if source.missing else "this process; for any other program's core, use gdb"
+        found.warnings.append(f"no JVM was found in {where}")
     crash = source.crash if source.crash and not input.settings.hs_err else found.crash
     if crash and crash.pc is not None and crash.where is None:
         crash = replace(crash, where=placing.one_line(input, crash.pc))

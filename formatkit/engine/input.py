@@ -135,7 +135,7 @@ class Input:
         resolved = resolve_options(chosen.name, chosen.options, {**implied, **(options or {}), **named})
         with self._asking(chosen):
             table = chosen.list(self, resolved)
-        table.findings = [_of_format(finding, chosen) for finding in table.findings]
+            table.findings = [_of_format(finding, chosen) for finding in table.findings]
         return table
 
     def check(self, formats: Sequence[str | Format] | None = None) -> builtins.list[Finding]:
@@ -254,4 +254,6 @@ def _applying_formats(input: Input) -> list[Format]:
 
 
 def _of_format(finding: Finding, format: Format) -> Finding:
+    if not isinstance(finding, Finding):
+        raise TypeError(f"it gave {finding!r} in place of a Finding")
     return finding if finding.format else replace(finding, format=format.name)

@@ -50,6 +50,8 @@ def open(
     else:
         name = os.fspath(location)
         source = _open_location(registry, name, Opening(settings, partial(_open_file, registry), progress))
+    if source.process and (base, endian, word_size) != (None, None, None):
+        source.warnings.append("--base, --endian and --word-size are ignored, since a dump or a process states its own")
     opened = Input(source.name or name, source, settings, registry, progress)
     # A member that is a dump is already open, since only a file can be opened as one.
     if member is None or source.name == member:

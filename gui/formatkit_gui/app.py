@@ -49,7 +49,8 @@ def run(request: Request | None, registry: Registry) -> int:
     window = Window(registry, Preferences())
     keep_smooth(window.jobs, window)
     sys.excepthook = partial(_survive, window)
-    signal.signal(signal.SIGINT, lambda *_: window.close())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: window.close())
     window.show()
     if request:
         window.open(request)

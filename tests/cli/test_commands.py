@@ -12,6 +12,7 @@ import formatkit
 from formatkit.cli.main import VERBS
 from formatkit.testing import check_transcript, run
 from tests.support.classes import DATA, FRAMES, FRAMES_CLASS
+from tests.support.hotspot_app import App
 
 COMMAND = [sys.executable, "-m", "formatkit"]
 
@@ -158,18 +159,18 @@ def test_ascii_terminal_gets_escapes_and_no_error():
     assert (done.returncode, b"Frames" in done.stdout) == (0, True)
 
 
-@pytest.mark.parametrize("interrupted", [False, True])
-def test_closed_pipe_and_interrupt_end_quietly(long_table, interrupted):
+@pytest.mark.parametrize("ending", [signal.SIGPIPE, signal.SIGINT, signal.SIGTERM])
+def test_closed_pipe_and_signals_end_quietly(long_table, ending):
     command = [*COMMAND, "decode", long_table, "stackmap", "--json"]
     with subprocess.Popen(
         command, stdout=-1, stderr=-1, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     ) as process:
         process.stdout.read(10)
-        if interrupted:
-            process.send_signal(signal.SIGINT)
+        if ending != signal.SIGPIPE:
+            process.send_signal(ending)
             process.stdout.read()
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 130 if interrupted else 141)
+        assert (process.stderr.read(), process.wait()) == (b"", 128 + ending)
 
 
 def test_listing_the_formats_imports_neither_numpy_nor_qt():
@@ -207,3 +208,14 @@ def test_full_disk_is_named_and_no_plugin_is_blamed(long_table):
     with open("/dev/full", "w") as full:
         done = subprocess.run([*COMMAND, "list", long_table, "stackmap", "--json"], stdout=full, stderr=-1, text=True)
     assert (done.returncode, done.stderr) == (2, "formatkit: error: No space left on device\n")
+
+
+def test_options_for_raw_bytes_are_not_ignored_in_silence(tmp_path):
+    core = App().save(tmp_path / "core")
+    assert "--base, --endian and --word-size are ignored" in run("list", core, "hotspot.klass", "--base", "16").err
+
+
+def test_a_cut_core_is_not_said_to_be_another_programs(tmp_path):
+    core = App().save(tmp_path / "core")
+    core.write_bytes(core.read_bytes()[:1000])
+    assert run("info", core, "--json").document["warnings"] == ["no JVM was found in what the dump holds"]

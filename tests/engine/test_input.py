@@ -165,3 +165,12 @@ def test_progress_can_cancel():
 def test_unknown_format_gets_a_suggestion():
     with pytest.raises(UsageError, match="did you mean pair"):
         opened(Pairs()).list("pairs")
+
+
+def test_a_check_that_gives_no_finding_is_blamed():
+    class Careless(Pairs):
+        def check(self, input):
+            yield "bad"
+
+    (finding,) = opened(Careless()).check()
+    assert "plugin of-pair failed in pair: TypeError: it gave 'bad'" in finding.message
