@@ -6,6 +6,7 @@ the jobs did while they kept the GUI thread from the GIL.
 
 from __future__ import annotations
 
+import gc
 import statistics
 import sys
 import time
@@ -125,6 +126,7 @@ def outcomes(name: str, core: Path, registry: formatkit.Registry, folder: Path) 
 
 
 def run(inputs: Inputs) -> Iterator[Outcome]:
+    gc.collect()  # What earlier benchmarks left in this process is not the viewer's garbage.
     app.application("offscreen")
     folder, big = inputs.folder, f"{formatkit.byte_count(inputs.big_core.stat().st_size)} core"
     yield within(f"Viewer, {big}: until the window is usable", until_usable(inputs.big_core, folder), 1)

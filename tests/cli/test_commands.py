@@ -217,5 +217,5 @@ def test_options_for_raw_bytes_are_not_ignored_in_silence(tmp_path):
 
 def test_a_cut_core_is_not_said_to_be_another_programs(tmp_path):
     core = App().save(tmp_path / "core")
-    core.write_bytes(core.read_bytes()[:1000])
+    core.write_bytes(core.read_bytes()[:200])
     assert run("info", core, "--json").document["warnings"] == ["no JVM was found in what the dump holds"]
