@@ -121,11 +121,30 @@ class Input:
         With no format the input, or what is at `at`, is probed. A dump then gives an overview.
         Here and in `list` and `diff`, the format's options are keywords, or the mapping `options`.
         """
-        return self._decode(format, at, {**(options or {}), **named})
+        options = {**(options or {}), **named}
+        if format is None and at is not None:
+            place = placing.innermost_instance(self, at)
+            format, options = place.format, {**place.options, **options}
+            at = place.at
+        if (format := format or self.probe()) is None:
+            resolve_options("the overview", (), options)
+            return overview.overview(self)
+        chosen, implied = self.resolve(format)
+        resolved = resolve_options(chosen.name, chosen.options, {**implied, **options})
+        with self._asking(chosen):
+            try:
+                root = chosen.decode(self, at, resolved)
+            except (BadDataError, FaultError) as error:
+                root = Node(chosen.name, at=at, size=None if at is None else 0, kind="struct").fail(error)
+            if at is not None and not self.memory.has(at) and root.all_findings():
+                raise InputError(f"{self.memory.fault(at)}; `formatkit list` gives the addresses of instances")
+            if root.focus is None and at is not None and at != root.at:
+                root.focus = _part_that_starts_at(root, at)
+        return root
 
     def follow(self, link: Link) -> Node:
         """The tree that a link leads to."""
-        return (self.member(link.member) if link.member else self)._decode(link.format, link.at, dict(link.options))
+        return (self.member(link.member) if link.member else self).decode(link.format, link.at, link.options)
 
     def list(self, format: str | Format, /, options: Options | None = None, **named: Any) -> Table:
         """Every instance of a format, a row each."""
@@ -215,27 +234,6 @@ class Input:
             if self.source.identified:
                 raise describing.nothing_applies(self) from None
             raise
-
-    def _decode(self, format: str | Format | None, at: int | None, options: dict[str, Any]) -> Node:
-        if format is None and at is not None:
-            place = placing.innermost_instance(self, at)
-            format, options = place.format, {**place.options, **options}
-            at = place.at
-        if (format := format or self.probe()) is None:
-            resolve_options("the overview", (), options)
-            return overview.overview(self)
-        chosen, implied = self.resolve(format)
-        resolved = resolve_options(chosen.name, chosen.options, implied | options)
-        with self._asking(chosen):
-            try:
-                root = chosen.decode(self, at, resolved)
-            except (BadDataError, FaultError) as error:
-                root = Node(chosen.name, at=at, size=None if at is None else 0, kind="struct").fail(error)
-            if at is not None and not self.memory.has(at) and root.all_findings():
-                raise InputError(f"{self.memory.fault(at)}; `formatkit list` gives the addresses of instances")
-            if root.focus is None and at is not None and at != root.at:
-                root.focus = _part_that_starts_at(root, at)
-        return root
 
 
 def _part_that_starts_at(root: Node, at: int) -> str | None:
