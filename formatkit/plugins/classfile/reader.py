@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Callable
 from dataclasses import replace
 
 from formatkit import BadDataError, Finding, plural
@@ -74,8 +75,8 @@ class ClassFile:
         self._part = "constant pool"
         position = self.pool.index()
         _, this_class, super_class, interface_count = _four_u2(data, position)
-        self.name = self._class_name(this_class, position + 2)
-        self.superclass = self._class_name(super_class, position + 4) if super_class else None
+        self.name = self._name(self.pool.class_name, this_class, position + 2)
+        self.superclass = self._name(self.pool.class_name, super_class, position + 4) if super_class else None
         self._part = "interfaces or fields"
         position += 8 + 2 * interface_count
         (self.field_count,) = _u2(data, position)
@@ -99,53 +100,48 @@ class ClassFile:
         return position
 
     def _read_methods(self, position: int, count: int) -> int:
-        # This loop meets every method of a jar, so it calls out only for a stack map or a new name.
+        # These loops meet every method of a jar, so they look among the names already decoded before they call.
         data, names = self.data, self.pool.texts
         for _ in range(count):
             method, position = position, position + 8
             for _ in range(data[method + 6] << 8 | data[method + 7]):
                 name_index, length = _attribute_header(data, position)
                 start, position = position + 6, position + 6 + length
-                if (names.get(name_index) or self._text(name_index, start - 6)) != "Code":
-                    continue
-                code_end = start + 8 + _u4(data, start + 4)[0]
-                inner = code_end + 2
-                if inner <= position:
-                    inner += 8 * (data[code_end] << 8 | data[code_end + 1]) + 2
-                for _ in range(data[inner - 2] << 8 | data[inner - 1] if inner <= position else 0):
-                    name_index, length = _attribute_header(data, inner)
-                    body, inner = inner + 6, inner + 6 + length
-                    if inner > position:
-                        break
-                    if (names.get(name_index) or self._text(name_index, body - 6)) == "StackMapTable":
-                        self._add_stack_map(method, range(self.at + start + 8, self.at + code_end), body, inner)
-                if inner != position:
-                    self._report_code_length(start, position - start, inner - start)
+                if (names.get(name_index) or self._name(self.pool.text, name_index, start - 6)) == "Code":
+                    self._read_code(method, start, position)
         return position
 
-    def _report_code_length(self, start: int, stated: int, taken: int) -> None:
-        message = f"a Code attribute is {plural(stated, 'byte')} long, but its parts take {taken:,}"
-        self._report(BadDataError(message, self.at + start - 4, 4))
+    def _read_code(self, method: int, start: int, end: int) -> None:
+        data, names = self.data, self.pool.texts
+        code_end = start + 8 + _u4(data, start + 4)[0]
+        position = code_end + 2
+        if position <= end:
+            position += 8 * (data[code_end] << 8 | data[code_end + 1]) + 2
+        for _ in range(data[position - 2] << 8 | data[position - 1] if position <= end else 0):
+            name_index, length = _attribute_header(data, position)
+            body, position = position + 6, position + 6 + length
+            if position > end:
+                break
+            if (names.get(name_index) or self._name(self.pool.text, name_index, body - 6)) == "StackMapTable":
+                self._add_stack_map(method, range(self.at + start + 8, self.at + code_end), body, position)
+        if position != end:
+            message = f"a Code attribute is {plural(end - start, 'byte')} long, but its parts take {position - start:,}"
+            self._report(BadDataError(message, self.at + start - 4, 4))
 
     def _add_stack_map(self, method: int, bytecode: range, start: int, end: int) -> None:
         flags, name_index, descriptor_index, _ = _four_u2(self.data, method)
-        name, signature = self._text(name_index, method + 2), self._text(descriptor_index, method + 4)
+        name = self._name(self.pool.text, name_index, method + 2)
+        signature = self._name(self.pool.text, descriptor_index, method + 4)
         table = StackMap(
             self.at + start, self.data[start:end], self.name, name, signature,
             bool(flags & _ACC_STATIC), self.pool.class_name, bytecode, None, "classfile", self.member,
         )  # fmt: skip
         self.stack_maps.append(table)
 
-    def _text(self, index: int, position: int) -> str | None:
+    def _name(self, resolve: Callable[[int], str], index: int, position: int) -> str | None:
+        """What the index stored at `position` stands for; None, with a finding, if it leads nowhere."""
         try:
-            return self.pool.text(index)
-        except BadDataError as error:
-            self._report(BadDataError(str(error), self.at + position, 2))
-            return None
-
-    def _class_name(self, index: int, position: int) -> str | None:
-        try:
-            return self.pool.class_name(index)
+            return resolve(index)
         except BadDataError as error:
             self._report(BadDataError(str(error), self.at + position, 2))
             return None
