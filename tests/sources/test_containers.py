@@ -111,7 +111,7 @@ def test_a_cut_apport_report_and_one_with_no_core(tmp_path, core):
 @pytest.fixture
 def packed_by_jpackcore(tmp_path):
     core = dumps.save_core_without_text(tmp_path / "plain", more=[held(DATA_AT, DATA)]).read_bytes()
-    return {"/work/core.1.dmp": core, LIBRARY_PATH: dumps.library(), "execution-log.txt": b"done"}
+    return {"/dumps/core.1.dmp": core, LIBRARY_PATH: dumps.library(), "execution-log.txt": b"done"}
 
 
 @pytest.mark.parametrize("zip64", [False, True])
@@ -122,7 +122,7 @@ def test_a_jpackcore_zip_brings_its_libraries(tmp_path, packed_by_jpackcore, zip
 
 
 def test_a_zip_of_libraries_serves_as_the_sysroot_of_a_core(tmp_path, packed_by_jpackcore):
-    core = put(tmp_path / "core", packed_by_jpackcore.pop("/work/core.1.dmp"))
+    core = put(tmp_path / "core", packed_by_jpackcore.pop("/dumps/core.1.dmp"))
     libraries = save_zip(tmp_path / "libraries.zip", packed_by_jpackcore)
     assert "pass this as --sysroot" in run("info", libraries).err
     with formatkit.open(core, sysroots=[libraries]) as input:
@@ -157,7 +157,7 @@ def test_a_zip_that_cannot_be_unpacked_here_says_what_can(tmp_path, core, field,
 def test_members_never_leave_the_cache(tmp_path, packed_by_jpackcore, monkeypatch):
     (folder := tmp_path / "a" / "b").mkdir(parents=True)
     monkeypatch.chdir(folder)
-    packed_by_jpackcore["../../escaped"] = packed_by_jpackcore.pop("/work/core.1.dmp")
+    packed_by_jpackcore["../../escaped"] = packed_by_jpackcore.pop("/dumps/core.1.dmp")
     packed_by_jpackcore[f"{tmp_path}/absolute"] = b"x"
     path = save_zip(tmp_path / "core.zip", packed_by_jpackcore)
     before = set(tmp_path.rglob("*"))
