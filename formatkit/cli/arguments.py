@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from formatkit.cli.console import Console
 from formatkit.engine import opening
-from formatkit.engine.input import Input
+from formatkit.engine.console import Console
+from formatkit.engine.input import Format, Input, Plugins
 from formatkit.engine.registry import Registry
 from formatkit.errors import FaultError, UsageError
 from formatkit.limits import Limits
-from formatkit.model.format import Format
 from formatkit.model.text import parse_address, parse_integer
 
 T = TypeVar("T")
@@ -138,7 +137,7 @@ def load_registry(console: Console) -> Registry:
 
 @contextmanager
 def opened(
-    location: str, args: argparse.Namespace, console: Console, registry: Registry | None = None, quiet: bool = False
+    location: str, args: argparse.Namespace, console: Console, registry: Plugins | None = None, quiet: bool = False
 ) -> Iterator[Input]:
     """The input, with its watches and patches in place. Unless `quiet`, ends by warning of what it lacks."""
     registry = registry or load_registry(console)

@@ -5,14 +5,22 @@ from __future__ import annotations
 import argparse
 import gc
 import importlib
+import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-from formatkit.cli.console import Console
+from formatkit import __version__, lazy
+from formatkit.engine.console import Console
 from formatkit.errors import FormatkitError, PluginError
+
+if TYPE_CHECKING:
+    from formatkit.cli import plugin_verbs
+else:
+    plugin_verbs = lazy.module("formatkit.cli.plugin_verbs")
 
 # Each is a module of formatkit.cli.verbs with add_arguments and run, imported only when it is used.
 VERBS = {
@@ -24,8 +32,10 @@ VERBS = {
     "diff": "compare a format's rows in two inputs",
     "watch": "print each change to ranges of a live process",
     "snapshot": "write a small core with only the bytes that the formats need",
+    "export": "write a file for another tool, of a kind that a plugin adds",
     "view": "open the viewer",
     "formats": "list the installed formats, with their options and columns",
+    "plugins": "list the formats, commands and kinds of export that each plugin adds",
     "compile": "generate the parsers of Kaitai specs",
     "new-plugin": "write a small package that adds a format",
     "cache": "list or clear the unpacked dumps",
@@ -47,10 +57,16 @@ def command() -> int:
     # Ending by an exception removes a half-written file.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if "_ARGCOMPLETE" in os.environ:
-        verb_module("completion").complete(_top_parser(with_arguments=True))
+        added = plugin_verbs.load(Console(io.StringIO(), io.StringIO()), VERBS)
+        verb_module("completion").complete(_top_parser(added, with_arguments=True))
     status = main()
     gc.freeze()  # Spares the search at exit.
     return status
+
+
+def viewer() -> int:
+    """The `formatkit-gui` program."""
+    return main(["view", *sys.argv[1:]])
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -81,32 +97,39 @@ def verb_module(verb: str) -> ModuleType:
 
 
 def _run(argv: list[str], console: Console) -> int:
-    if not argv or argv[0] not in VERBS:
-        parser = _top_parser()
+    name = argv[0] if argv else ""
+    # Loading the plugins takes longer than all else that --help and --version do.
+    added = {} if name in VERBS or name.startswith("-") else plugin_verbs.load(console, VERBS)
+    if name in VERBS:
+        verb: ModuleType | plugin_verbs.PluginVerb = verb_module(name)
+        description = verb.__doc__
+    elif name in added:
+        verb, description = added[name], added[name].summary
+    else:
+        parser = _top_parser(added)
         parser.parse_args(argv[:1])
         parser.print_help(sys.stderr)
         return UNUSABLE
-    module = verb_module(argv[0])
-    parser = argparse.ArgumentParser(f"formatkit {argv[0]}", description=module.__doc__, allow_abbrev=False)
-    module.add_arguments(parser)
-    status: int = module.run(parser.parse_intermixed_args(_bind_sort_keys(argv[1:])), console)
+    parser = argparse.ArgumentParser(f"formatkit {name}", description=description, allow_abbrev=False)
+    verb.add_arguments(parser)
+    status: int = verb.run(parser.parse_intermixed_args(_bind_sort_keys(argv[1:])), console)
     return status
 
 
-def _top_parser(with_arguments: bool = False) -> argparse.ArgumentParser:
-    from formatkit import __version__
-
+def _top_parser(added: Mapping[str, plugin_verbs.PluginVerb], with_arguments: bool = False) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "formatkit",
         description="Shows what the bytes of a JVM mean: core dumps of HotSpot and OpenJ9, with no JDK.",
-        epilog="`formatkit COMMAND --help` tells more. Start with `formatkit info CORE`.",
+        epilog="`formatkit COMMAND --help` tells more, and `formatkit` alone lists the plugins' commands too."
+        " Start with `formatkit info CORE`.",
     )
     parser.add_argument("--version", action="version", version=f"formatkit {__version__}")
     verbs = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for verb, summary in VERBS.items():
-        verb_parser = verbs.add_parser(verb, help=summary)
+    for name, summary in (VERBS | {name: verb.summary for name, verb in added.items()}).items():
+        # argparse takes a percent sign for the start of a placeholder.
+        verb_parser = verbs.add_parser(name, help=summary.replace("%", "%%"))
         if with_arguments:
-            verb_module(verb).add_arguments(verb_parser)
+            (added.get(name) or verb_module(name)).add_arguments(verb_parser)
     return parser
 
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from formatkit.cli import arguments
-from formatkit.cli.console import Console, Style
+from formatkit.engine.console import Console, Style
 from formatkit.model import export
 from formatkit.model.column import Column
 from formatkit.model.finding import Finding
+from formatkit.model.listing import Listing
+from formatkit.model.table import Table
 from formatkit.model.text import plural, printable
-
-if TYPE_CHECKING:
-    from formatkit.model.table import Table
 
 _ROWS_SHOWN = 50
 _WIDEST_CELL = 72
@@ -38,27 +38,45 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     output.add_argument("--all", action="store_true", help="every row and column, uncut")
 
 
-def write_table(table: Table, args: argparse.Namespace, console: Console) -> None:
-    """Sort, limit and write a table that is already filtered and grouped."""
-    table = table.sort(*args.sort)
-    if args.limit is not None:
-        table = table[: args.limit]
-    if args.columns:
-        table = table.select(*args.columns)
-    console.clear_progress()
-    if args.json:
-        export.write_json_lines(table, console.out)
-    elif args.csv:
-        export.write_csv(table, console.out)
-    else:
-        whole = args.all or args.columns
-        shown = table if args.all or args.limit is not None else table[:_ROWS_SHOWN]
-        columns = [column for column in table.columns if whole or not column.detail]
-        _write_aligned(shown, columns, None if whole else _WIDEST_CELL, console)
-        _write_footer(len(shown), len(table), console)
-    for note in table.notes:
+def write_listing(listing: Listing, args: argparse.Namespace, console: Console) -> int:
+    """Write rows that are already filtered, grouped, sorted and limited. Returns how many there are."""
+    batches = (batch.select(*args.columns) if args.columns else batch for batch in listing)
+    write = _write_for_programs if args.json or args.csv else _write_for_people
+    total = write(batches, args, console)
+    for note in listing.notes:
         console.note(f"formatkit: note: {note}")
-    console.warn_of(map(_briefly, table.findings), "`formatkit check` gives them all")
+    console.warn_of(map(_briefly, listing.findings), "`formatkit check` gives them all")
+    return total
+
+
+def _write_for_programs(batches: Iterable[Table], args: argparse.Namespace, console: Console) -> int:
+    total = 0
+    for number, batch in enumerate(batches):
+        console.clear_progress()
+        if args.json:
+            export.write_json_lines(batch, console.out)
+        else:
+            export.write_csv(batch, console.out, header=number == 0)
+        total += len(batch)
+    return total
+
+
+def _write_for_people(batches: Iterable[Table], args: argparse.Namespace, console: Console) -> int:
+    """Columns are as wide as their widest cell, so the rows to show are kept until the end. The rest are counted."""
+    whole = args.all or args.columns
+    is_cut = not args.all and args.limit is None
+    kept: list[Table] = []
+    total = 0
+    for batch in batches:
+        if not is_cut or total < _ROWS_SHOWN:
+            part = batch[: _ROWS_SHOWN - total] if is_cut else batch
+            names = [column.name for column in part.columns if whole or not column.detail]
+            kept.append(Table.join([part.select(*names)]))
+        total += len(batch)
+    shown = Table.join(kept)
+    _write_aligned(shown, None if whole else _WIDEST_CELL, console)
+    _write_footer(len(shown), total, console)
+    return total
 
 
 def _briefly(finding: Finding) -> str:
@@ -68,7 +86,7 @@ def _briefly(finding: Finding) -> str:
     return f"{headline}; `formatkit check` tells more" if more and len(text) > _LONGEST_WARNING else text
 
 
-def _write_aligned(table: Table, columns: list[Column], widest: int | None, console: Console) -> None:
+def _write_aligned(table: Table, widest: int | None, console: Console) -> None:
     def spell(column: Column) -> list[str]:
         def cell(value: Any) -> str:
             text = printable(column.text(value)) or "-"
@@ -78,8 +96,8 @@ def _write_aligned(table: Table, columns: list[Column], widest: int | None, cons
         width = max(map(len, cells))
         return [cell.rjust(width) if column.kind == "integer" else cell.ljust(width) for cell in cells]
 
-    styles: list[Style] = ["cyan" if column.kind == "address" else "" for column in columns]
-    header, *rows = zip(*map(spell, columns), strict=True)
+    styles: list[Style] = ["cyan" if column.kind == "address" else "" for column in table.columns]
+    header, *rows = zip(*map(spell, table.columns), strict=True)
     console.line(console.paint("  ".join(header).rstrip(), "bold"))
     for row in rows:
         console.line("  ".join(map(console.paint, row, styles)))
@@ -93,3 +111,11 @@ def _write_footer(shown: int, total: int, console: Console) -> None:
             console.note(cut)  # A grep would swallow the note above.
     elif not total:
         console.line(console.paint("no rows", "dim"))
+
+
+def write_rows(rows: Sequence[tuple[str, ...]], indent: str, console: Console) -> None:
+    """Names, each with a few cells of text, in aligned columns."""
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    for row in rows:
+        name, *rest = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        console.line(indent + "  ".join((console.paint(name, "blue"), *map(console.paint, rest))))

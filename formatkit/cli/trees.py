@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from formatkit.cli.console import Console, Style
-from formatkit.model.node import Grid, Link, Node, join_path
-from formatkit.model.text import plural, printable, value_text
+from formatkit.engine.console import Console, Style
+from formatkit.model.node import Grid, Link, Node, join_path, unless_cyclic, value_text
+from formatkit.model.text import plural, printable
 
 ITEMS_SHOWN = 12
 
@@ -42,13 +42,13 @@ class TreeWriter:
     def write(self, root: Node, damaged_paths: list[str]) -> None:
         self._focus = root.focus
         self._wanted = {*damaged_paths[:ITEMS_SHOWN], *filter(None, [root.focus])}
-        lines = list(self._lines(root, "", "", ""))
+        lines = list(self._lines([root], "", "", ""))
         width = max(len(line.place) for line in lines)
         for place, body in lines:
             self._console.line(self._console.paint(place.ljust(width + 2 * bool(width)), "dim") + body)
 
-    def _lines(self, node: Node, path: str, lead: str, indent: str) -> Iterator[_Line]:
-        paint = self._console.paint
+    def _lines(self, trail: list[Node], path: str, lead: str, indent: str) -> Iterator[_Line]:
+        paint, node = self._console.paint, trail[-1]
         children = node.children
         too_deep = self._depth is not None and len(indent) >= 2 * self._depth
         folded = (too_deep or self._is_beside_focus(path)) and not self._leads_on(path)
@@ -71,8 +71,8 @@ class TreeWriter:
                 cut = f"… {plural(len(part), 'more item')} not shown; use --all or --json"
                 yield _Line("", paint(indent + branch + cut, "dim"))
             else:
-                child = children[part]
-                yield from self._lines(child, join_path(path, child.name), indent + branch, indent + below)
+                child = unless_cyclic(children[part], trail)
+                yield from self._lines([*trail, child], join_path(path, child.name), indent + branch, indent + below)
 
     def _is_beside_focus(self, path: str) -> bool:
         if self._items is None or not path.endswith("]") or not self._focus or path == self._focus:

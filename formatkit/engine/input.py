@@ -1,32 +1,150 @@
-"""An opened input, and all that can be asked of it."""
+"""An opened input, and the formats and describers to which it puts its questions.
+
+These refer to each other, since a format is handed the input that asks, so they share a module.
+"""
 
 from __future__ import annotations
 
 import builtins
 import os
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeVar
 
+from formatkit import lazy
 from formatkit.engine import describing, overview, placing
-from formatkit.engine.registry import Registry, is_spec
+from formatkit.engine.results import Results
 from formatkit.errors import BadDataError, FaultError, FormatkitError, InputError, PluginError, UsageError
-from formatkit.model.description import Info
+from formatkit.model.column import Column
+from formatkit.model.description import Description, Info, Snapshot
 from formatkit.model.finding import Finding
-from formatkit.model.format import Format, Place
-from formatkit.model.node import Link, Node, path_of
-from formatkit.model.option import Options, resolve_options
-from formatkit.model.source import Settings, Source
+from formatkit.model.listing import Listing
+from formatkit.model.node import Link, Node, Place, path_of
+from formatkit.model.option import Option, Options, resolve_options
+from formatkit.model.source import Settings, Source, SourceType
+from formatkit.model.table import Table
 from formatkit.progress import Progress, no_progress
 from formatkit.sources.raw import raw_bytes
 
 if TYPE_CHECKING:
-    from formatkit.model.table import Table
+    from formatkit.engine import saving
+    from formatkit.model import diff
+    from formatkit.model.layout import Layouts
+else:
+    saving = lazy.module("formatkit.engine.saving")
+    diff = lazy.module("formatkit.model.diff")
 
 T = TypeVar("T")
+
+# A snapshot is a user of this module. `Input.snapshot` is only a short way to it.
+_write_snapshot: Callable[..., Snapshot] = lazy.function("formatkit.engine.snapshot:write_snapshot")
+
+
+class Format:
+    """One format. The command line and the viewer are built from these declarations alone.
+
+    Only `name` and `decode` are needed. Every command loads every declaration, so keep its module light:
+    `formatkit.lazy` loads a decoder when it is first used.
+    """
+
+    name: str
+    summary: str = ""
+    options: tuple[Option, ...] = ()
+    columns: tuple[Column, ...] = ()
+    """The keys of a row, `at` among them. A format with none can't be listed."""
+    identity: tuple[str, ...] = ("at",)
+    """The columns that name a row, by which `diff` pairs it with the same one in another input."""
+    cost: Literal["light", "heavy"] = "light"
+    """A heavy format, such as one that walks a heap, is listed or checked only when it is asked for by name."""
+    reads_user_data: bool | None = None
+    """Whether it may read a heap, a stack or the environment. A snapshot takes only formats that say False."""
+
+    def probe(self, input: Input) -> bool:
+        """Whether the whole input is one instance, as a class file is."""
+        return False
+
+    def applies(self, input: Input) -> bool:
+        """Whether `list` can find instances here with no options. It should answer quickly."""
+        return self.probe(input)
+
+    def decode(self, input: Input, at: int | None, options: Options) -> Node:
+        """The tree of the instance at `at`, which is None if the user gave no address.
+
+        For a part of something, such as a frame, give its parent's tree and set the root's `focus`.
+        """
+        raise NotImplementedError(f"{self.name} does not define decode")
+
+    def list(self, input: Input, options: Options) -> Table:
+        """Every instance, with a finding for whatever could not be read."""
+        if type(self).batches is Format.batches:
+            raise NotImplementedError(f"{self.name} has columns, but does not define list")
+        return input.listing(self, options=options).table()
+
+    def batches(self, input: Input, options: Options) -> Iterable[Table]:
+        """Every instance, in parts of any size. Define it in place of `list` where the rows may be very many."""
+        return [self.list(input, options)]
+
+    def check(self, input: Input) -> Iterable[Finding]:
+        """What is damaged. By default, the findings of the listing or, with none, of the tree."""
+        if not self.columns:
+            return input.decode(self).all_findings()
+        return [finding for batch in input.listing(self) for finding in batch.findings]
+
+    def whatis(self, input: Input, address: int) -> Iterable[Place]:
+        """The instances that contain an address, outermost first. It should answer quickly, whatever the `cost`."""
+        return ()
+
+    def needs(self, input: Input) -> Iterable[range]:
+        """Bytes that a snapshot must keep, beyond those that `list` and `check` read outside scans."""
+        return ()
+
+    def alias(self, input: Input, name: str) -> Mapping[str, Any] | None:
+        """The options with which this format stands in for a `name` that no format has, if it does."""
+        return None
+
+    def __repr__(self) -> str:
+        return f"<Format {self.name}>"
+
+
+class Describer(ABC):
+    """A provider that recognises the program behind a dump. `reads_user_data` is as for a Format."""
+
+    reads_user_data: bool | None = None
+
+    @abstractmethod
+    def describe(self, input: Input) -> Description | None:
+        """None if the input is not of this program. A crash's `where` may be left for `whatis` to fill."""
+
+    def secrets(self, input: Input) -> Iterable[range]:
+        """The ends of C strings that `describe` reads but a snapshot should blank, such as the program's arguments."""
+        return ()
+
+
+class LayoutProvider(ABC):
+    """A provider of a program's type database, so that its structures decode by name."""
+
+    reads_user_data: bool | None = None
+
+    @abstractmethod
+    def layouts(self, input: Input) -> Layouts | None:
+        """None if the input is not of this program."""
+
+
+class Plugins(Protocol):
+    """What an input needs of a Registry."""
+
+    formats: dict[str, Format]
+    source_types: list[SourceType]
+
+    def format(self, name: str, import_dirs: Sequence[str] = ()) -> Format: ...
+    def providers(self, kind: Callable[..., T]) -> list[T]: ...
+    def without(self, parts: Sequence[object]) -> Plugins: ...
+    def plugin_of(self, part: object) -> str: ...
+    def blaming(self, part: object) -> AbstractContextManager[None]: ...
 
 
 class Input:
@@ -37,7 +155,7 @@ class Input:
     """
 
     def __init__(
-        self, name: str, source: Source, settings: Settings, registry: Registry, progress: Progress = no_progress
+        self, name: str, source: Source, settings: Settings, registry: Plugins, progress: Progress = no_progress
     ) -> None:
         self.name = name
         self.source = source
@@ -47,9 +165,7 @@ class Input:
         self.registry = registry
         self.progress = progress
         self.problems: builtins.list[PluginError] = []
-        self._cache: dict[object, Any] = {}
-        self._cache_generation = self.memory.generation
-        self._making: dict[object, threading.RLock] = {}
+        self._results = Results(self.memory)
 
     def __repr__(self) -> str:
         return f"<Input {self.name!r}: {' '.join(filter(None, (self.source.arch, self.source.container)))}>"
@@ -77,18 +193,12 @@ class Input:
         source.path = self.source.path
         return Input(name, source, self.settings, self.registry, self.progress)
 
-    def cached(self, make: Callable[[Input], T]) -> T:
-        """`make(self)`, worked out once until memory changes. For what formats share, such as the VM."""
-        if self._cache_generation != self.memory.generation:
-            self._cache, self._cache_generation = {}, self.memory.generation
-        cache = self._cache
-        if make not in cache:
-            # Threads that want the same thing wait for the first. What is cached never depends on itself.
-            with self._making.setdefault(make, threading.RLock()):
-                if make not in cache:
-                    cache[make] = make(self)
-        result: T = cache[make]
-        return result
+    def cached(self, make: Callable[[Input], T], keeps_reading: bool = False) -> T:
+        """`make(self)`, worked out once until memory changes. For what formats share, such as the VM.
+
+        A new watch has it made again if it read the watched pages or, like a cache of names, `keeps_reading` later.
+        """
+        return self._results.get(make, self, keeps_reading)
 
     def formats(self) -> builtins.list[Format]:
         """The formats that find instances here by themselves."""
@@ -123,12 +233,12 @@ class Input:
         """
         options = {**(options or {}), **named}
         if format is None and at is not None:
-            place = placing.innermost_instance(self, at)
+            place = self._innermost_instance(at)
             format, options = place.format, {**place.options, **options}
             at = place.at
         if (format := format or self.probe()) is None:
             resolve_options("the overview", (), options)
-            return overview.overview(self)
+            return self._overview()
         chosen, implied = self.resolve(format)
         resolved = resolve_options(chosen.name, chosen.options, {**implied, **options})
         with self._asking(chosen):
@@ -148,20 +258,29 @@ class Input:
 
     def list(self, format: str | Format, /, options: Options | None = None, **named: Any) -> Table:
         """Every instance of a format, a row each."""
-        chosen, implied = self.resolve(format)
-        if not chosen.columns:
-            raise UsageError(f"{chosen.name} has no listing; use `formatkit decode`")
-        resolved = resolve_options(chosen.name, chosen.options, {**implied, **(options or {}), **named})
-        with self._asking(chosen):
-            table = chosen.list(self, resolved)
-            table.findings = [_of_format(finding, chosen) for finding in table.findings]
-        return table
+        return self.listing(format, options={**(options or {}), **named}).table()
 
-    def check(self, formats: Sequence[str | Format] | None = None) -> builtins.list[Finding]:
-        """The findings of these formats' integrity checks; by default, of all that apply."""
-        chosen = [self.resolve(format)[0] for format in formats] if formats else self.formats()
-        if not chosen:
-            raise describing.nothing_applies(self)
+    def listing(
+        self,
+        format: str | Format,
+        /,
+        where: Sequence[str] = (),
+        group_by: Sequence[str] = (),
+        sort: Sequence[str] = (),
+        limit: int | None = None,
+        options: Options | None = None,
+    ) -> Listing:
+        """The rows of a format in batches, shaped on the way as the methods of Table would shape them."""
+        return Listing(self._batches(*self._listable(format, options or {})), where, group_by, sort, limit)
+
+    def check(self, formats: Sequence[str | Format] | None = None, deep: bool = False) -> builtins.list[Finding]:
+        """The findings of these formats' integrity checks. By default, of all that apply: heavy ones only if `deep`."""
+        if formats:
+            chosen = [self.resolve(format)[0] for format in formats]
+        elif self.formats():
+            chosen = [format for format in self.formats() if deep or format.cost != "heavy"]
+        else:
+            raise self.nothing_applies()
         findings: builtins.list[Finding] = []
         for done, format in enumerate(chosen):
             self.progress(f"checking {format.name}", done, len(chosen))
@@ -177,11 +296,20 @@ class Input:
 
     def whatis(self, address: int) -> builtins.list[Place]:
         """Everything that contains an address, outermost first, down to the field."""
-        return placing.places(self, address)
+        instances = self._instances(address)
+        places = [*placing.mapping(self.name, self.source, address), *instances]
+        if decodable := [place for place in instances if place.format in self.registry.formats]:
+            inner = decodable[-1]
+            with self.surviving(self.registry.formats[inner.format]):
+                places += placing.field(inner, self.decode(inner.format, inner.at, inner.options), address)
+        return places
 
     def info(self) -> Info:
         """What the input is, what it lacks, and the formats that apply."""
-        return describing.describe(self)
+        formats = [format.name for format in self.formats()]
+        if self.source.identified and not formats:
+            raise self.nothing_applies()
+        return describing.info(self.source, self.settings, self._recognise(), formats, self._place_briefly)
 
     def diff(
         self,
@@ -194,24 +322,31 @@ class Input:
         **named: Any,
     ) -> Table:
         """The rows of a format, or their groups, that were added, removed or changed in `new`."""
-        from formatkit.model.diff import diff_groups, diff_rows
-
-        before, after = (input.list(format, options, **named).where(*where) for input in (self, new))
+        given = {**(options or {}), **named}
         chosen = self.resolve(format)[0]
+        with self.registry.blaming(chosen):
+            before, after = (input.listing(format, where, group_by, options=given).table() for input in (self, new))
         with self._asking(chosen):
-            return diff_groups(before, after, group_by) if group_by else diff_rows(before, after, chosen.identity)
+            if group_by:
+                return diff.diff_groups(before, after, group_by)
+            return diff.diff_rows(before, after, chosen.identity)
 
-    def snapshot(self, path: str | os.PathLike[str]) -> None:
-        """Write a small ELF core with only the bytes that the formats need."""
-        from formatkit.engine.snapshot import write_snapshot
+    def snapshot(
+        self, path: str | os.PathLike[str], include: Sequence[str] = (), keep_arguments: bool = False
+    ) -> Snapshot:
+        """Write a small ELF core with only the bytes that the formats need, of the light ones that read no user data.
 
-        write_snapshot(self, Path(path))
+        `include` names further formats, or plugins, to take in. The program's arguments are blanked unless kept.
+        """
+        return _write_snapshot(self, Path(path), include, keep_arguments)
 
     def save_copy(self, path: str | os.PathLike[str]) -> None:
         """Write a copy of the input with the edits in its memory."""
-        from formatkit.engine.saving import save_copy
+        saving.save_copy(Path(path), self.name, self.source, self.settings, self.progress)
 
-        save_copy(self, Path(path))
+    def nothing_applies(self) -> InputError:
+        """The error for an input in which no format finds anything, with what to try."""
+        return describing.nothing_applies(self.name, self.source, self._recognise)
 
     @contextmanager
     def surviving(self, part: object) -> Iterator[None]:
@@ -232,8 +367,70 @@ class Input:
                 yield
         except InputError:
             if self.source.identified:
-                raise describing.nothing_applies(self) from None
+                raise self.nothing_applies() from None
             raise
+
+    def _listable(self, format: str | Format, options: Options) -> tuple[Format, Options]:
+        chosen, implied = self.resolve(format)
+        if not chosen.columns:
+            raise UsageError(f"{chosen.name} has no listing; use `formatkit decode`")
+        return chosen, resolve_options(chosen.name, chosen.options, {**implied, **options})
+
+    def _batches(self, format: Format, options: Options) -> Iterator[Table]:
+        """At least one, so that even a listing with no rows has columns."""
+        with self._asking(format):
+            batches = iter(format.batches(self, options))
+            batch: Table | None = _signed(next(batches, Table.from_rows(format.columns, [])), format)
+        while batch is not None:
+            yield batch
+            with self._asking(format):
+                if (batch := next(batches, None)) is not None:
+                    _signed(batch, format)
+
+    def _overview(self) -> Node:
+        if not self.formats():
+            raise self.nothing_applies()
+        return overview.root(self.info(), [self._branch(format) for format in self.formats()])
+
+    def _branch(self, format: Format) -> Node:
+        if not format.columns:
+            return Node(format.name, text=format.summary, link=Link(None, format.name))
+        if format.cost == "heavy":
+            return Node(format.name, text=f"{format.summary}; `formatkit list` walks them")
+        try:
+            table = self.list(format)
+        except FormatkitError as error:
+            return Node(format.name, text=format.summary, kind="array").fail(error)
+        return overview.branch(format.name, format.summary, table, partial(self.registry.blaming, format))
+
+    def _recognise(self) -> Description | None:
+        for describer in self.registry.providers(Describer):
+            with self.surviving(describer):
+                if description := describer.describe(self):
+                    return description
+        return None
+
+    def _instances(self, address: int) -> builtins.list[Place]:
+        answers = []
+        for format in self.registry.formats.values():
+            with self.surviving(format):
+                answers.append(builtins.list(format.whatis(self, address)))
+        return placing.outermost_first(answers, address)
+
+    def _innermost_instance(self, address: int) -> Place:
+        decodable = [place for place in self._instances(address) if place.format in self.registry.formats]
+        if not decodable:
+            step = "name one of `formatkit formats` after the input"
+            raise InputError(f"no format knows what is at {address:#x}; {step}")
+        return decodable[-1]
+
+    def _place_briefly(self, address: int) -> str | None:
+        places = self._instances(address) or placing.mapping(self.name, self.source, address)
+        return ", ".join(place.text for place in places) or None
+
+
+def is_spec(name: str) -> bool:
+    return name.lower().endswith(".ksy")
 
 
 def _part_that_starts_at(root: Node, at: int) -> str | None:
@@ -249,6 +446,12 @@ def _applying_formats(input: Input) -> list[Format]:
             if format.applies(input):
                 applying.append(format)
     return applying
+
+
+def _signed(table: Table, format: Format) -> Table:
+    """The table, with the format's name on each finding that had none."""
+    table.findings = [_of_format(finding, format) for finding in table.findings]
+    return table
 
 
 def _of_format(finding: Finding, format: Format) -> Finding:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from formatkit.engine.input import Input
+from formatkit.engine.input import Input, Plugins
 from formatkit.engine.registry import Registry
 from formatkit.errors import InputError, UsageError
 from formatkit.limits import Limits
@@ -31,7 +31,7 @@ def open(
     sysroots: Iterable[str | os.PathLike[str]] = (),
     hs_err: str | os.PathLike[str] | None = None,
     limits: Limits | None = None,
-    registry: Registry | None = None,
+    registry: Plugins | None = None,
     progress: Progress = no_progress,
 ) -> Input:
     """Open a file, a folder, "-", "pid:N" or "hex:DIGITS", or take bytes or a Memory as they are.
@@ -60,7 +60,7 @@ def open(
         return opened.member(member)
 
 
-def _open_location(registry: Registry, location: str, opening: Opening) -> Source:
+def _open_location(registry: Plugins, location: str, opening: Opening) -> Source:
     if not location:
         raise UsageError("the input's name is empty")
     for source_type in registry.source_types:
@@ -70,7 +70,7 @@ def _open_location(registry: Registry, location: str, opening: Opening) -> Sourc
     return _open_file(registry, Path(location), opening)
 
 
-def _open_file(registry: Registry, path: Path, opening: Opening) -> Source:
+def _open_file(registry: Plugins, path: Path, opening: Opening) -> Source:
     try:
         with path.open("rb") as file:
             head = file.read(_HEAD_SIZE)

@@ -2,46 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from formatkit.engine import describing
-from formatkit.errors import FormatkitError
-from formatkit.model.format import Format
+from formatkit.model.description import Info
 from formatkit.model.node import LazyNodes, Link, Node
 
 if TYPE_CHECKING:
-    from formatkit.engine.input import Input
+    from formatkit.model.table import Table
 
 _COLUMNS_IN_LABEL = 6
 
 
-def overview(input: Input) -> Node:
-    formats = input.formats()
-    if not formats:
-        raise describing.nothing_applies(input)
-    info = input.info()
+def root(info: Info, branches: list[Node]) -> Node:
     facts = (info.vm, info.version, info.arch, f"{info.endian}-endian" if info.arch else None, info.container)
-    return Node("overview", text=", ".join(filter(None, facts)), children=[_branch(input, f) for f in formats])
+    return Node("overview", text=", ".join(filter(None, facts)), children=branches)
 
 
-def _branch(input: Input, format: Format) -> Node:
-    if not format.columns:
-        return Node(format.name, text=format.summary, link=Link(None, format.name))
-    try:
-        table = input.list(format)
-    except FormatkitError as error:
-        return Node(format.name, text=format.summary, kind="array").fail(error)
+def branch(format: str, summary: str, table: Table, blaming: Callable[[], AbstractContextManager[None]]) -> Node:
+    """A link for each row. Rows are made inside `blaming()`, since that runs the plugin's code."""
     shown = [column for column in table.columns if not column.detail and column.kind != "address"][:_COLUMNS_IN_LABEL]
     table = table.select("at", *(column.name for column in shown), *{"member"}.intersection(table.names))
 
     def row_node(index: int) -> Node:
-        with input.registry.blaming(format):
+        with blaming():
             row = table[index]
         label = " ".join(f"{c.name}={c.text(row[c.name])}" for c in shown if row[c.name] not in (None, "", []))
-        return Node(f"[{index}]", text=label, link=Link(row["at"], format.name, member=row.get("member")))
+        return Node(f"[{index}]", text=label, link=Link(row["at"], format, member=row.get("member")))
 
     # Damage is the business of `check`; here it only marks the branch.
     findings = [replace(finding, severity="warning") for finding in table.findings]
     rows = LazyNodes(len(table), row_node, ordered=False, damaged=())
-    return Node(format.name, text=format.summary, kind="array", children=rows, findings=findings)
+    return Node(format, text=summary, kind="array", children=rows, findings=findings)

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import copy
 import errno
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pluggy
 
+from formatkit import lazy
+from formatkit.engine import hookspecs
+from formatkit.engine.commands import Exporter, Verb
+from formatkit.engine.input import Format, is_spec
 from formatkit.errors import FormatkitError, PluginError, UsageError
-from formatkit.model import hooks
-from formatkit.model.format import Format
+from formatkit.model.hooks import PROJECT
 from formatkit.model.source import SourceType
 from formatkit.model.text import did_you_mean
+
+if TYPE_CHECKING:
+    from formatkit.engine import user_spec
+else:
+    user_spec = lazy.module("formatkit.engine.user_spec")
 
 T = TypeVar("T")
 
@@ -24,7 +33,7 @@ _OUTPUT_FAILURES = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Registry:
-    """The formats, kinds of input and providers of all plugins.
+    """The formats, kinds of input, providers, verbs and kinds of export of all plugins.
 
     `plugins` adds modules or objects with hooks, by name, to those installed under the `formatkit`
     entry-point group. A plugin that fails is named in `problems`, and the rest work.
@@ -33,14 +42,16 @@ class Registry:
     def __init__(self, plugins: Mapping[str, object] | None = None, installed: bool = True) -> None:
         self.formats: dict[str, Format] = {}
         self.source_types: list[SourceType] = []
+        self.verbs: dict[str, Verb] = {}
+        self.exporters: dict[str, Exporter] = {}
         self.problems: list[PluginError] = []
         self._providers: list[object] = []
         self._plugin_of: dict[int, str] = {}
-        self._manager = pluggy.PluginManager(hooks.PROJECT)
-        self._manager.add_hookspecs(hooks)
+        self._manager = pluggy.PluginManager(PROJECT)
+        self._manager.add_hookspecs(hookspecs)
         if installed:
             # Built-in plugins go first, so that they win a clash of names.
-            for entry in sorted(entry_points(group=hooks.PROJECT), key=_built_in_first):
+            for entry in sorted(entry_points(group=PROJECT), key=_built_in_first):
                 self._load(entry.name, entry.load)
         for name, plugin in (plugins or {}).items():
             self._load(name, partial(_itself, plugin))
@@ -51,9 +62,7 @@ class Registry:
     def format(self, name: str, import_dirs: Sequence[str] = ()) -> Format:
         """The format of that name, or of the .ksy at that path."""
         if is_spec(name):
-            from formatkit.kaitai.user_spec import load_spec
-
-            return load_spec(name, import_dirs)
+            return user_spec.load_spec(name, import_dirs)
         if name not in self.formats:
             named = (f"; did you mean {other}?" for other in self.formats if other.endswith(f".{name}"))
             guess = next(named, did_you_mean(name, self.formats))
@@ -64,8 +73,22 @@ class Registry:
         """The registered providers that are instances of a class."""
         return [cast(T, provider) for provider in self._providers if isinstance(provider, cast(type, kind))]
 
+    def exporter(self, kind: str) -> Exporter:
+        """The exporter of that name."""
+        if kind not in self.exporters:
+            offer = f"; the kinds are {', '.join(self.exporters)}" if self.exporters else "; no plugin has added any"
+            raise UsageError(f"there is no kind of export {kind!r}{did_you_mean(kind, self.exporters) or offer}")
+        return self.exporters[kind]
+
+    def without(self, parts: Sequence[object]) -> Registry:
+        """A copy that lacks these formats and providers."""
+        barred, rest = set(map(id, parts)), copy.copy(self)
+        rest.formats = {name: format for name, format in self.formats.items() if id(format) not in barred}
+        rest._providers = [provider for provider in self._providers if id(provider) not in barred]
+        return rest
+
     def plugin_of(self, part: object) -> str:
-        """The name of the plugin that registered a format, a kind of input or a provider."""
+        """The name of the plugin that registered a format or any other part."""
         return self._plugin_of.get(id(part)) or getattr(part, "name", type(part).__name__)
 
     @contextmanager
@@ -78,7 +101,7 @@ class Registry:
         except Exception as error:
             if isinstance(error, OSError) and error.errno in _OUTPUT_FAILURES:
                 raise
-            where = f" in {part.name}" if isinstance(part, Format | SourceType) else ""
+            where = f" in {part.name}" if isinstance(part, Format | SourceType | Verb | Exporter) else ""
             raise PluginError(self.plugin_of(part), f"failed{where}: {type(error).__name__}: {error}") from error
 
     def _load(self, name: str, load: Callable[[], object]) -> None:
@@ -93,10 +116,12 @@ class Registry:
             self.problems.append(problem)
 
     def _collect(self, name: str, plugin: object) -> None:
-        adders = {
+        adders: dict[str, Callable[[str, Any], None]] = {
             "register_formats": self._add_format,
             "register_sources": self._add_source_type,
             "register_providers": self._add_provider,
+            "register_verbs": partial(self._add_named, Verb, "verb", self.verbs),
+            "register_exporters": partial(self._add_named, Exporter, "kind of export", self.exporters),
         }
         implemented = [caller.name for caller in self._manager.get_hookcallers(plugin) or ()]
         if unknown := [hook for hook in implemented if hook not in adders]:
@@ -108,16 +133,20 @@ class Registry:
             self._manager.subset_hook_caller(hook, others)(register=partial(adders[hook], name))
 
     def _add_format(self, plugin: str, format: Any) -> None:
-        if not isinstance(format, Format):
-            raise TypeError(f"register takes an instance of formatkit.Format, not {format!r}")
-        if format.columns and all(column.name != "at" for column in format.columns):
+        columns = [column.name for column in format.columns] if isinstance(format, Format) else []
+        if columns and "at" not in columns:
             raise ValueError(f"the columns of {format.name} lack formatkit.AT")
-        if taken := self.formats.get(format.name):
-            clash = f"names a format {format.name}, as plugin {self.plugin_of(taken)} does, whose format is used"
+        self._add_named(Format, "format", self.formats, plugin, format)
+
+    def _add_named(self, kind: type[Any], noun: str, named: dict[str, Any], plugin: str, part: Any) -> None:
+        if not isinstance(part, kind):
+            raise TypeError(f"register takes an instance of formatkit.{kind.__name__}, not {part!r}")
+        if taken := named.get(part.name):
+            clash = f"names a {noun} {part.name}, as plugin {self.plugin_of(taken)} does, whose {noun} is used"
             self.problems.append(PluginError(plugin, clash))
             return
-        self.formats[format.name] = format
-        self._plugin_of[id(format)] = plugin
+        named[part.name] = part
+        self._plugin_of[id(part)] = plugin
 
     def _add_source_type(self, plugin: str, source_type: Any) -> None:
         if not isinstance(source_type, SourceType):
@@ -131,12 +160,8 @@ class Registry:
         self._plugin_of[id(provider)] = plugin
 
 
-def is_spec(name: str) -> bool:
-    return name.lower().endswith(".ksy")
-
-
 def _built_in_first(entry: EntryPoint) -> tuple[bool, str]:
-    return not entry.value.startswith(f"{hooks.PROJECT}."), entry.name
+    return not entry.value.startswith(f"{PROJECT}."), entry.name
 
 
 def _itself(plugin: object) -> object:

@@ -7,32 +7,35 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from formatkit.errors import InputError, UsageError
 from formatkit.memory.backing import Backing
+from formatkit.memory.space import Memory
+from formatkit.model.source import Settings, Source
 from formatkit.progress import Progress
 from formatkit.sources.sparse import PIECE_SIZE, write_sparsely
 
-if TYPE_CHECKING:
-    from formatkit.engine.input import Input
 
-
-def save_copy(input: Input, path: Path) -> None:
+def save_copy(path: Path, name: str, source: Source, settings: Settings, progress: Progress) -> None:
     """A compressed input is saved unpacked."""
-    backing, offsets = _original(input)
-    edits = [edit for address, data in input.memory.edits() for edit in _in_file(input, backing, address, data)]
-    with replacing(path, input) as file:
-        write_sparsely(_pieces(backing, offsets, input.progress), file)
+    backing, offsets = _original(name, source)
+    memory = source.memory
+    edits = [edit for address, data in memory.edits() for edit in _in_file(memory, backing, address, data)]
+    with replacing(path, name, source, settings) as file:
+        write_sparsely(_pieces(backing, offsets, progress), file)
         for offset, data in edits:
             file.seek(offset - offsets.start)
             file.write(data)
 
 
 @contextmanager
-def replacing(path: Path, input: Input) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` if the `with` block ends well. Only its owner may read it, as a core."""
-    _require_other(path, input)
+def replacing(path: Path, name: str, source: Source, settings: Settings) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the `with` block ends well. Only its owner may read it, as a core.
+
+    `name`, `source` and `settings` are those of the input, none of whose files it may be.
+    """
+    _require_other(path, name, source, settings)
     target = Path(os.path.realpath(path))
     try:
         descriptor, partial = tempfile.mkstemp(".part", ".formatkit-", target.parent)
@@ -48,31 +51,31 @@ def replacing(path: Path, input: Input) -> Iterator[BinaryIO]:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
 
 
-def _require_other(path: Path, input: Input) -> None:
+def _require_other(path: Path, name: str, source: Source, settings: Settings) -> None:
     if not os.path.exists(path):
         return
     if not os.path.isfile(path):
         raise UsageError(f"{path} is no regular file; name a file to write")
-    named = input.source.path
+    named = source.path
     # A member of a folder has the folder as its path.
-    inputs = (named, named and named / input.name, input.settings.hs_err, *input.settings.sysroots)
+    inputs = (named, named and named / name, settings.hs_err, *settings.sysroots)
     if any(other and os.path.exists(other) and path.samefile(other) for other in inputs):
         raise UsageError(f"{path} is the input, which is never changed; name another file")
 
 
-def _original(input: Input) -> tuple[Backing, range]:
+def _original(name: str, source: Source) -> tuple[Backing, range]:
     """The bytes of the input before any edit."""
-    if file := input.source.file:
+    if file := source.file:
         return file, range(file.size)
-    regions = input.memory.regions()
+    regions = source.memory.regions()
     if len(regions) == 1 and (backing := regions[0].backing):
         return backing, range(regions[0].offset, regions[0].offset + regions[0].size)
-    step = "; `formatkit snapshot` writes a core of it" if input.source.process else ""
-    raise UsageError(f"{input.name} is not one file, so there is none to copy{step}")
+    step = "; `formatkit snapshot` writes a core of it" if source.process else ""
+    raise UsageError(f"{name} is not one file, so there is none to copy{step}")
 
 
-def _in_file(input: Input, backing: Backing, address: int, data: bytes) -> Iterator[tuple[int, bytes]]:
-    for region in input.memory.regions(address, address + len(data)):
+def _in_file(memory: Memory, backing: Backing, address: int, data: bytes) -> Iterator[tuple[int, bytes]]:
+    for region in memory.regions(address, address + len(data)):
         if region.backing is not backing:
             raise UsageError(f"the bytes at {region.start:#x} are not in the input's file; take back the edit there")
         yield region.offset, data[region.start - address : region.end - address]

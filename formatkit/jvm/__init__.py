@@ -1,1 +1,5 @@
-"""What several formats share: finding each VM in a dump, and reading its own type database."""
+"""What the libraries of both VMs share, as `__init__.pyi` lists it. They know the VMs, and nothing of formats."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

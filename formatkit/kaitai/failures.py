@@ -4,18 +4,13 @@ from __future__ import annotations
 
 import zlib
 from enum import Enum
-from typing import TYPE_CHECKING
 
 import kaitaistruct
 
 from formatkit.errors import BadDataError, FormatkitError
 from formatkit.kaitai.schema import spec_name
 from formatkit.model.finding import Finding
-from formatkit.model.node import Node
-from formatkit.model.text import value_text
-
-if TYPE_CHECKING:
-    from formatkit.kaitai.reading import Span
+from formatkit.model.node import Node, value_text
 
 
 class ShortError(BadDataError):
@@ -34,9 +29,8 @@ def is_absence(error: Exception) -> bool:
     return isinstance(error, AttributeError) or (isinstance(error, TypeError) and "NoneType" in str(error))
 
 
-def finding_for(error: Exception, span: Span, follows: bool) -> Finding:
-    """The finding for an error in a field. `follows` says that there was an earlier one."""
-    extent = span.extent
+def finding_for(error: Exception, extent: range, follows: bool) -> Finding:
+    """The finding for an error in the field with these addresses. `follows` says that there was an earlier one."""
     at, size = extent.start, len(extent) or None
     if isinstance(error, kaitaistruct.ValidationFailedError):
         expected, found = _expectation(error), _spell(error.actual)

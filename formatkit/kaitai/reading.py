@@ -163,7 +163,7 @@ class Reading:
         """Put an error on the field being read, and close the fields that were begun since `resume`."""
         failed = self.current
         self.unwind(resume)
-        self.report(failed, self._in_input(finding_for(error, failed, follows=bool(self.findings)), failed))
+        self.report(failed, self._in_input(finding_for(error, failed.extent, follows=bool(self.findings)), failed))
 
     def unwind(self, resume: Span) -> None:
         self.broken.add(resume)

@@ -20,6 +20,13 @@ _REFERENCES_FOLLOWED = 2
 _SMALL = 64
 
 
+class _Parent(Node):
+    """A structure or array. The tree ends, since references are followed only so far."""
+
+    __slots__ = ()
+    _is_finite = True
+
+
 class Tree:
     """With `complete` it also shows parameters, the bytes of gaps, and gaps in a root of unknown size.
 
@@ -46,7 +53,7 @@ class Tree:
         """The node of something that was read. `space` is its parent's."""
         field, memory = span.field, span.stream.memory
         if span.items is not None:
-            node = Node(span.name, kind="array", children=self._elements(span, value, hops))
+            node: Node = _Parent(span.name, kind="array", children=self._elements(span, value, hops))
         elif span.record:
             node = self._struct(span.name, span.record, hops)
         else:
@@ -61,7 +68,7 @@ class Tree:
         return node
 
     def _struct(self, name: str, record: Record, hops: int) -> Node:
-        node = Node(name, kind="struct", children=lambda: self._members(record, hops), doc=record.type.doc)
+        node = _Parent(name, kind="struct", children=lambda: self._members(record, hops), doc=record.type.doc)
         node.text = self._reading.texts.get(record)
         return node
 
@@ -116,7 +123,7 @@ class Tree:
             node = _leaf(name, value, field)
         elif len(value) <= _SMALL or _worth_repeating(None, len(value), holder, hops):
             elements = Elements(len(value), lambda n: self._derived(f"[{n}]", value[n], field, holder, hops))
-            node = Node(name, kind="array", children=elements)
+            node = _Parent(name, kind="array", children=elements)
         else:
             node = Node(name, text=f"{plural(len(value), 'item')}, shown where they are read")
         node.doc = field.doc or node.doc

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from formatkit.errors import UsageError
+from formatkit.lazy import numpy as np
 from formatkit.memory.overlay import PAGE_SHIFT, PAGE_SIZE
 from formatkit.memory.pages import PageStore
 from formatkit.memory.regions import ADDRESS_LIMIT
 from formatkit.memory.watch import Endian
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 _PAGES_A_BATCH = 512
 

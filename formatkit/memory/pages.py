@@ -38,11 +38,15 @@ class PageStore:
         self.overlay = Overlay()
         self.lock = threading.RLock()
         self.tracers: list[Callable[[PageEvent], None]] = []
+        # Each of these sets is told the number of every page that is asked for.
+        self.readers: tuple[set[int], ...] = ()
         # The cached pages that a read may slice with no further check. Memory decides which those are.
         self.quick: dict[int, bytes] = {}
         self._cached: dict[int, Peek] = {}
 
     def page(self, number: int) -> Peek:
+        for pages in self.readers:
+            pages.add(number)
         if (page := self._cached.get(number)) is None:
             with self.lock:
                 if len(self._cached) >= _PAGES_CACHED:
@@ -77,8 +81,11 @@ class PageStore:
 
     def read(self, address: int, size: int) -> bytes:
         # A damaged length must fail before anything of that size is allocated.
-        if size > _LONGEST_CACHED_READ and (present := self.present(address, size)) < size:
-            raise self.fault(address + present)
+        if size > _LONGEST_CACHED_READ:
+            if (present := self.present(address, size)) < size:
+                raise self.fault(address + present)
+            for pages in self.readers:
+                pages.update(pages_of(address, size))
         data, absent = self.peek(address, size)
         if absent:
             raise self.fault(address + absent.index(1))

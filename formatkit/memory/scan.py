@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from formatkit.lazy import numpy as np
 from formatkit.memory.pages import PageStore
 from formatkit.progress import Progress
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 # Large enough that the Python for each chunk does not count, and small enough for the processor's cache.
 _CHUNK_SIZE = 2 << 20

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from formatkit.errors import AlignmentError, BadDataError, FaultError, UsageError
+from formatkit.memory import bulk, scan
 from formatkit.memory.backing import BytesBacking, ZeroBacking
 from formatkit.memory.overlay import PAGE_SHIFT, PAGE_SIZE
 from formatkit.memory.pages import PageEvent, PageStore, Peek
@@ -17,9 +18,6 @@ from formatkit.progress import Progress
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
-
-    from formatkit.memory.bulk import Gathered
-    from formatkit.memory.scan import Chunk
 
 _IN_PAGE = PAGE_SIZE - 1
 _STRING_STEP = 128
@@ -242,7 +240,7 @@ class Memory:
         watch = Watch(address, size, on_hit)
         with self._store.lock:
             self._watches.all += (watch,)
-            self._changed(address, size)
+            self._store.forget(address, size)
         return watch
 
     def unwatch(self, watch: Watch) -> None:
@@ -287,27 +285,35 @@ class Memory:
             self._recorded = None
             ranges.extend(range(address, address + size) for address, size in sorted(recorded))
 
+    @contextmanager
+    def pages_read(self) -> Iterator[builtins.set[int]]:
+        """Gives a set that grows by the number of each page that any thread reads in the `with` block, but in scans."""
+        store, pages = self._store, builtins.set[int]()
+        with store.lock:
+            store.readers += (pages,)
+            # Only the first read of a page then takes the slow way, on which it is counted.
+            store.quick.clear()
+        try:
+            yield pages
+        finally:
+            with store.lock:
+                store.readers = tuple(other for other in store.readers if other is not pages)
+
     def dtype(self, kind: DTypeLike) -> Any:
         """A numpy dtype in this memory's byte order, unless it states "<" or ">". "word" is a pointer."""
-        from formatkit.memory import bulk
-
         return bulk.stored_dtype(kind, self.endian, self.word_size)
 
     def array(self, address: int, count: int, kind: DTypeLike) -> NDArray[Any]:
         """`count` consecutive items, such as "u2" or "word", in the host's byte order."""
-        from formatkit.memory import bulk
-
         dtype = self.dtype(kind)
         return bulk.to_native(self.read(address, count * dtype.itemsize), dtype)
 
-    def gather(self, addresses: ArrayLike, kind: DTypeLike, peek: bool = False) -> Gathered:
+    def gather(self, addresses: ArrayLike, kind: DTypeLike, peek: bool = False) -> bulk.Gathered:
         """One item, which may be a record of up to a page, from each address.
 
         An item that can't be read is marked in the result and raises nothing. With `peek`, no watchpoint
         fires and a snapshot does not keep the items.
         """
-        from formatkit.memory import bulk
-
         observed = [range(watch.address, watch.address + watch.size) for watch in self._watches.all]
         if self._recorded is not None:
             observed = [range(ADDRESS_LIMIT)]
@@ -320,15 +326,13 @@ class Memory:
         overlap: int = 0,
         progress: Progress | None = None,
         across_holes: bool = False,
-    ) -> Iterator[Chunk]:
+    ) -> Iterator[scan.Chunk]:
         """Scan what is present in [start, end), but for mapped data files and stretches known to be all zeros.
 
         Each chunk runs `overlap` bytes into the next, and is valid only until the next is asked for.
         With `across_holes` it may take in holes, as zeros, which is far quicker on a snapshot's many small
         regions; the caller then asks `has` of what it finds.
         """
-        from formatkit.memory import scan
-
         for chunk in scan.chunks(self._store, start, end, overlap, progress, across_holes):
             for region in self.regions(chunk.address, chunk.address + chunk.size) if self._watches.all else ():
                 if region.present:
@@ -340,8 +344,6 @@ class Memory:
         self, pattern: bytes, start: int = 0, end: int = ADDRESS_LIMIT, align: int = 1, progress: Progress | None = None
     ) -> Iterator[int]:
         """Each multiple of `align` in [start, end) at which `pattern` stands. It must not be all zeros."""
-        from formatkit.memory import scan
-
         if not any(pattern):
             raise UsageError("a search needs at least one byte that is not zero")
         if align < 1:

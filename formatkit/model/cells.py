@@ -5,12 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
+from formatkit.lazy import numpy as np
 
-Indexes = NDArray[np.intp] | slice
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Indexes = NDArray[np.intp] | slice
 
 
 class Cells(ABC):
@@ -117,6 +119,23 @@ class Objects(Cells):
     def values(self) -> list[Any]:
         values: list[Any] = self._objects.tolist()
         return values
+
+
+def joined(parts: Sequence[Cells]) -> Cells:
+    """The cells of several columns, one after the other. The result keeps none of the parts alive."""
+    numbers = [part for part in parts if isinstance(part, Numbers)]
+    if len(numbers) == len(parts) and len({part.numbers.dtype for part in numbers}) == 1:
+        present = [np.ones(len(part), np.bool_) if part.present is None else part.present for part in numbers]
+        return Numbers(np.concatenate([part.numbers for part in numbers]), np.concatenate(present))
+    if not any(isinstance(part, Labels) for part in parts):
+        return Objects([value for part in parts for value in part.values()])
+    keys = []
+    labels: list[Any] = []
+    for part in parts:
+        codes, values = part.coded()
+        keys.append(codes + len(labels))
+        labels += values
+    return Labels(np.concatenate(keys), labels)
 
 
 def object_array(values: Sequence[Any]) -> NDArray[Any]:

@@ -1,34 +1,11 @@
-"""What `info` says of an input."""
+"""What `info` says of an input, and `snapshot` of its work."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from formatkit.model.source import Lack
-
-if TYPE_CHECKING:
-    from formatkit.engine.input import Input
-
-
-@dataclass(frozen=True)
-class Crash:
-    """The signal that ended a process, by name. `where` places `pc`; `origin` says who recorded it."""
-
-    signal: str
-    pc: int | None = None
-    fault_address: int | None = None
-    where: str | None = None
-    origin: str | None = None
-
-    def __str__(self) -> str:
-        parts = [
-            self.signal + ("" if self.pc is None else f" at pc {self.pc:#x}"),
-            "" if self.fault_address is None else f"fault address {self.fault_address:#x}",
-            f"from {self.origin}" if self.origin else "",
-        ]
-        return ", ".join(filter(None, parts))
+from formatkit.model.source import Crash, Lack
 
 
 @dataclass
@@ -80,9 +57,9 @@ def _lines(value: Any) -> list[str]:
     return [str(value).lower() if isinstance(value, bool) else str(value)]
 
 
-class Describer(ABC):
-    """A provider that recognises the program behind a dump."""
+@dataclass(frozen=True)
+class Snapshot:
+    """What a snapshot was taken with: the formats in it and, by name, why each of the others is not."""
 
-    @abstractmethod
-    def describe(self, input: Input) -> Description | None:
-        """None if the input is not of this program. A crash's `where` may be left for `whatis` to fill."""
+    formats: list[str]
+    left_out: dict[str, str]

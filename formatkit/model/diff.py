@@ -31,8 +31,7 @@ def diff_rows(old: Table, new: Table, identity: Sequence[str]) -> Table:
 
 
 def diff_groups(old: Table, new: Table, keys: Sequence[str]) -> Table:
-    """The groups that were added, removed or changed, with the growth of each total; biggest growth first."""
-    old, new = old.group_by(*keys), new.group_by(*keys)
+    """What was added, removed or changed between two grouped tables, with the growth of each total; biggest first."""
     measures = [column for column in new.columns if column.name not in keys]
     totals = [column.name for column in measures if column.name.startswith("total_")]
     changes = _diff(old, new, keys, measures, ["count", *totals])

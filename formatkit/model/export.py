@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from formatkit.model.column import Column
 from formatkit.model.finding import Finding
-from formatkit.model.node import Link, Node
+from formatkit.model.node import Link, Node, unless_cyclic
 from formatkit.model.text import printable
 
 if TYPE_CHECKING:
@@ -57,10 +57,11 @@ def _quick_encode(value: Any) -> str:
     return f"[{','.join(map(_quick_encode, value))}]" if type(value) is list else encode(value)
 
 
-def write_csv(table: Table, stream: TextIO) -> None:
+def write_csv(table: Table, stream: TextIO, header: bool = True) -> None:
     """Write a header and the rows. Text that a spreadsheet would run as a formula gets a leading quote."""
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(table.names)
+    if header:
+        writer.writerow(table.names)
     for batch in table.batches():
         cells = [batch.cells(column.name).mapped(partial(_csv_cell, column)) for column in table.columns]
         writer.writerows(zip(*cells, strict=True))
@@ -86,6 +87,11 @@ def finding_json(finding: Finding) -> dict[str, Any]:
 
 def write_tree_json(node: Node, stream: TextIO) -> None:
     """Write a tree as one JSON document, with each node's range, link and findings."""
+    _write_node([node], stream)
+
+
+def _write_node(trail: list[Node], stream: TextIO) -> None:
+    node = trail[-1]
     children = node.children
     head = encode(_node_json(node))
     if not children and node.kind not in ("struct", "array"):
@@ -94,7 +100,9 @@ def write_tree_json(node: Node, stream: TextIO) -> None:
     stream.write(head[:-1] + ',"children":[')
     for index, child in enumerate(children):
         stream.write("," if index else "")
-        write_tree_json(child, stream)
+        trail.append(unless_cyclic(child, trail))
+        _write_node(trail, stream)
+        trail.pop()
     stream.write("]}")
 
 

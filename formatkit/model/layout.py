@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+import struct as packing
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from formatkit.errors import BadDataError, FormatkitError
+from formatkit.lazy import numpy as np
+from formatkit.memory.bulk import Gathered
 from formatkit.memory.space import Memory
 from formatkit.model.node import Link, Node
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from formatkit.engine.input import Input
-    from formatkit.memory.bulk import Gathered
-
 FieldKind = Literal["unsigned", "signed", "pointer", "string", "relative", "embedded", "opaque"]
 
 # A damaged database may make a type its own base or member.
 _DEEPEST_NESTING = 32
+_LARGEST_STRUCTURE = 1 << 16
+_INTEGER_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Field:
     """One field. A static one has its address as `offset`. `size` is 0 where the database doesn't tell.
 
     A "string" points at a C string, and a "relative" field holds a signed distance from itself, with 0
-    for null. `target` is the structure that is pointed at or embedded.
+    for null. `target` is the structure that is pointed at or embedded. `element` describes what a pointer
+    leads to, or what a container such as Array<Method*> holds; it has no name, and an offset of 0.
     """
 
     name: str
@@ -38,6 +40,18 @@ class Field:
     type_name: str = ""
     target: str | None = None
     static: bool = False
+    element: Field | None = None
+
+    @property
+    def pointer_depth(self) -> int:
+        """How many pointers lead to the innermost type: 2 for Method**, 0 for an integer or a structure."""
+        if self.kind not in ("pointer", "string", "relative"):
+            return 0
+        return 1 + (self.element.pointer_depth if self.element else 0)
+
+    @property
+    def is_signed(self) -> bool:
+        return self.kind in ("signed", "relative")
 
 
 @dataclass(frozen=True)
@@ -50,18 +64,62 @@ class Struct:
     base: str | None = None
 
 
-class Layouts:
-    """Reads structures by the names of their fields. `structs` may build each entry on demand."""
+class RecordReader:
+    """Reads several integer and pointer fields of a structure in one step, for walks that meet thousands."""
 
-    def __init__(self, memory: Memory, structs: Mapping[str, Struct]) -> None:
+    def __init__(self, memory: Memory, fields: Iterable[Field]) -> None:
+        self._memory = memory
+        self._fields = sorted(fields, key=lambda field: field.offset)
+        self._names = [field.name for field in self._fields]
+        self._relative = [field for field in self._fields if field.kind == "relative"]
+        layout, end = "<" if memory.endian == "little" else ">", 0
+        for member in self._fields:
+            if member.size not in _INTEGER_CODES or not end <= member.offset < _LARGEST_STRUCTURE:
+                raise BadDataError(f"the VM's type database gives {member.name} an impossible place or size")
+            code = _INTEGER_CODES[member.size]
+            layout += f"{member.offset - end}x{code.lower() if member.is_signed else code}"
+            end = member.offset + member.size
+        self._layout = packing.Struct(layout)
+
+    def __call__(self, address: int) -> dict[str, int]:
+        """The fields by name. Relative pointers come resolved."""
+        stored = self._layout.unpack(self._memory.read(address, self._layout.size))
+        values = dict(zip(self._names, stored, strict=True))
+        for member in self._relative:
+            values[member.name] = resolve_relative(self._memory, address + member.offset, values[member.name])
+        return values
+
+
+def resolve_relative(memory: Memory, at: int, distance: int) -> int:
+    """Where a self-relative pointer that is stored at `at` leads; 0 for null."""
+    return distance and (at + distance) % (1 << (8 * memory.word_size))
+
+
+class Layouts:
+    """Reads structures by the names of their fields. `structs` may build each entry on demand.
+
+    `types` describes a type from its name in the program's language. Without it, only structures have names.
+    """
+
+    def __init__(
+        self, memory: Memory, structs: Mapping[str, Struct], types: Callable[[str], Field] | None = None
+    ) -> None:
         self.memory = memory
         self.structs = structs
+        self._types = types
         self._found: dict[tuple[str, str], Field | None] = {}
 
     def struct(self, name: str) -> Struct:
         if name not in self.structs:
             raise BadDataError(f"the VM's type database has no type {name}")
         return self.structs[name]
+
+    def type(self, name: str) -> Field:
+        """A nameless field of a type such as "Klass" or "Method**"."""
+        described = self._types(name) if self._types else None
+        if described and described.kind != "opaque":
+            return described
+        return Field("", 0, self.struct(name).size, "embedded", name, name)
 
     def lineage(self, name: str) -> list[Struct]:
         """A structure and its bases, itself first."""
@@ -90,10 +148,7 @@ class Layouts:
     def read(self, address: int, struct: str, name: str) -> int:
         """An integer or pointer field of the structure at `address`. A relative pointer comes resolved."""
         found = self.field(struct, name)
-        if self.memory.watches:
-            with self.memory.decoding(f"{struct}.{name}"):
-                return self._read(address, found)
-        return self._read(address, found)
+        return self.value_at(found.offset if found.static else address + found.offset, found, struct)
 
     def static(self, struct: str, name: str) -> int:
         """The value of a static field."""
@@ -101,12 +156,28 @@ class Layouts:
 
     def gather(self, addresses: ArrayLike, struct: str, name: str) -> Gathered:
         """One integer field, as stored, of many structures."""
-        import numpy as np
-
         found = self.field(struct, name)
-        kind = f"{'i' if found.kind in ('signed', 'relative') else 'u'}{self._scalar_size(found)}"
-        with self.memory.decoding(f"{struct}.{name}"):
-            return self.memory.gather(np.asarray(addresses, np.uint64) + np.uint64(found.offset), kind)
+        return self.values_at(np.asarray(addresses, np.uint64) + np.uint64(found.offset), found, struct)
+
+    def reader(self, struct: str, required: Iterable[str], optional: Iterable[str] = ()) -> RecordReader:
+        """Reads these fields of a structure at once; the optional ones where this build has them."""
+        fields = [self.field(struct, name) for name in required]
+        fields += filter(None, (self.find(struct, name) for name in optional))
+        return RecordReader(self.memory, fields)
+
+    def value_at(self, at: int, type: Field, struct: str = "") -> int:
+        """The integer or pointer that is stored at `at`. Watchpoints hear of it as a field of `struct`."""
+        if self.memory.watches and struct:
+            with self.memory.decoding(f"{struct}.{type.name}"):
+                return self.value_at(at, type)
+        value = self.memory.integer(at, self._scalar_size(type), type.is_signed)
+        return resolve_relative(self.memory, at, value) if type.kind == "relative" else value
+
+    def values_at(self, addresses: ArrayLike, type: Field, struct: str = "") -> Gathered:
+        """The integers or pointers, as stored, at many addresses."""
+        kind = f"{'i' if type.is_signed else 'u'}{self._scalar_size(type)}"
+        with self.memory.decoding(struct and f"{struct}.{type.name}"):
+            return self.memory.gather(addresses, kind)
 
     def node(self, address: int, struct: str, link: Callable[[int, str], Link] | None = None) -> Node:
         """The tree of a structure. `link` makes the link for a pointer to a structure of a given name."""
@@ -122,14 +193,10 @@ class Layouts:
         return self._field_node(address, struct, self.field(struct, name), None, 0)
 
     def _scalar_size(self, found: Field) -> int:
-        if found.size not in (1, 2, 4, 8):
-            raise BadDataError(f"the VM's type database gives {found.name} the type {found.type_name}, no integer")
+        if found.size not in _INTEGER_CODES:
+            name = found.name or "this object"
+            raise BadDataError(f"the VM's type database gives {name} the type {found.type_name}, no integer")
         return found.size
-
-    def _read(self, address: int, found: Field) -> int:
-        at = found.offset if found.static else address + found.offset
-        value = self.memory.integer(at, self._scalar_size(found), found.kind in ("signed", "relative"))
-        return (at + value) % (1 << 8 * self.memory.word_size) if value and found.kind == "relative" else value
 
     def _struct_node(
         self, name: str, address: int, struct: str, link: Callable[[int, str], Link] | None, depth: int
@@ -156,11 +223,10 @@ class Layouts:
             node.text = found.type_name
             return node
         node = Node(name, at=at, size=found.size, text=found.type_name)
-        if found.kind in ("embedded", "opaque") or found.size not in (1, 2, 4, 8):
+        if found.kind in ("embedded", "opaque") or found.size not in _INTEGER_CODES:
             return node
         try:
-            with self.memory.decoding(f"{struct}.{found.name}"):
-                node.value = value = self._read(address, found)
+            node.value = value = self.value_at(at, found, struct)
         except FormatkitError as error:
             return node.fail(error)
         if found.kind in ("pointer", "string", "relative"):
@@ -177,11 +243,3 @@ class Layouts:
             return self.memory.c_string(address).decode(errors="backslashreplace")
         except FormatkitError:
             return None  # Such a pointer need not lead to text, nor into pages that were dumped.
-
-
-class LayoutProvider(ABC):
-    """A provider of a program's type database, so that its structures decode by name."""
-
-    @abstractmethod
-    def layouts(self, input: Input) -> Layouts | None:
-        """None if the input is not of this program."""

@@ -6,18 +6,19 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import Any, Literal, overload
 
 from formatkit.errors import FormatkitError, PluginError
+from formatkit.memory.space import Memory
 from formatkit.model.finding import Finding
-from formatkit.model.text import printable, value_text
-
-if TYPE_CHECKING:
-    from formatkit.memory.space import Memory
+from formatkit.model.text import plural, printable
 
 NodeKind = Literal["value", "address", "enum", "struct", "array", "gap"]
 Value = int | float | bool | str | bytes | None
 
+_BYTES_SHOWN = 24
+# Wrappers may nest on the same bytes, but not this deep unless they go round.
+_MOST_WRAPPERS = 12
 _PATH_STEP = re.compile(r"\[-?\d+\]|[^.\[]+")
 
 
@@ -29,6 +30,22 @@ class Link:
     format: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     member: str | None = None
+
+
+@dataclass(frozen=True)
+class Place:
+    """Something that contains an address: the instance of `format` that takes `size` bytes from `at`.
+
+    `options` are those that decode it. Formats give instances; `whatis` adds the mapping around them
+    and the field inside the innermost.
+    """
+
+    format: str
+    at: int
+    size: int
+    text: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    kind: Literal["instance", "mapping", "field"] = "instance"
 
 
 @dataclass(frozen=True)
@@ -101,12 +118,17 @@ class Node:
     what it gave until then is kept and the error becomes a finding.
 
     A child is reached as `node["frames[0].pc"]` or, unless Node has that attribute, `node.frames[0].pc`.
+
+    Give a pointer a `link`, not its target as children. If a tree does come back to one of its own nodes,
+    every pass over it shows a link in that place.
     """
 
     __slots__ = (
         "_children", "at", "doc", "findings", "focus", "grid", "kind",
         "link", "mask", "name", "size", "space", "text", "value",
     )  # fmt: skip
+    # Set by a subclass whose maker has seen to cycles itself, so that a node which only looks like an ancestor stays.
+    _is_finite = False
 
     def __init__(
         self,
@@ -198,7 +220,19 @@ class Node:
 
         The address is in `space`, by default this node's own.
         """
-        return self._locate(address, space or self.space, self.space)
+        wanted = space or self.space
+        trail, spaces, untried = [self], [self.space], [self._near(address, wanted)]
+        while trail:
+            if (child := next(untried[-1], None)) is not None:
+                child = unless_cyclic(child, trail)
+                trail.append(child)
+                spaces.append(child.space or spaces[-1])
+                untried.append(child._near(address, wanted))
+            elif spaces[-1] is wanted and trail[-1].covers(address):
+                break
+            else:
+                del trail[-1], spaces[-1], untried[-1]
+        return trail
 
     def walk(self, path: str = "") -> Iterator[tuple[str, Node]]:
         """This node and all below it, parents first, each with its path."""
@@ -214,12 +248,7 @@ class Node:
 
     def values(self, leaf: Callable[[Node], Any] = lambda node: node.value) -> Any:
         """The tree as plain dicts, lists and values, with enums as their names and no gaps."""
-        if self.kind == "array":
-            return [child.values(leaf) for child in self.children if child.kind != "gap"]
-        if self.kind == "struct":
-            return {child.name: child.values(leaf) for child in self.children if child.kind != "gap"}
-        is_only_a_link = self.link is not None and self.value is None and self.at is None
-        return self.text if self.text is not None and (self.kind == "enum" or is_only_a_link) else leaf(self)
+        return _values([self], leaf)
 
     def __getitem__(self, key: str | int) -> Node:
         if isinstance(key, int):
@@ -263,28 +292,65 @@ class Node:
 
     def _walk(self, path: str, below: Callable[[Node], Iterable[Node]]) -> Iterator[tuple[str, Node]]:
         # Children are made before their parent is given out, since making them may add a finding to it.
-        stack = [(path, iter(below(self)))]
+        trail, stack = [self], [(path, iter(below(self)))]
         yield path, self
         while stack:
             parent_path, siblings = stack[-1]
             if (node := next(siblings, None)) is None:
-                stack.pop()
+                del trail[-1], stack[-1]
                 continue
+            node = unless_cyclic(node, trail)
             node_path = join_path(parent_path, node.name)
             if node.expandable:
+                trail.append(node)
                 stack.append((node_path, iter(below(node))))
             yield node_path, node
 
-    def _locate(self, address: int, wanted: Memory | None, inherited: Memory | None) -> list[Node]:
-        space = self.space or inherited
+    def _near(self, address: int, space: Memory | None) -> Iterator[Node]:
+        """The children in or below which an address may be."""
         children = self.children
         if isinstance(children, LazyNodes):
-            children = children.near(address, wanted)
-        # A child may lie outside its parent, so the others are tried too, after those that cover it.
-        for child in sorted(children, key=lambda child: not child.covers(address)):
-            if (child.expandable or child.covers(address)) and (trail := child._locate(address, wanted, space)):
-                return [self, *trail]
-        return [self] if space is wanted and self.covers(address) else []
+            children = children.near(address, space)
+        covering = [child for child in children if child.covers(address)]
+        # A grandchild may lie outside its parent.
+        others = [child for child in children if child.expandable and not child.covers(address)]
+        return iter(covering + others)
+
+
+def unless_cyclic(child: Node, trail: Sequence[Node]) -> Node:
+    """A child of the last node of a trail or, if it is one of the trail's nodes again, a link to that."""
+    if not child.expandable:
+        return child
+    for depth, ancestor in enumerate(trail):
+        if ancestor.at == child.at and (ancestor is child or _is_made_again(child, trail[depth:])):
+            text = f"same as {path_of(trail[: depth + 1]) or 'the root'}"
+            return Node(child.name, text=text, link=None if child.at is None else Link(child.at))
+    return child
+
+
+def _is_made_again(child: Node, trail: Sequence[Node]) -> bool:
+    """Whether lazy children, which are new objects each time, have gone round to the first node of a trail."""
+    first = trail[0]
+    if child._is_finite or child.at is None:
+        return False
+    if (first.name, first.size, first.text, first.space) != (child.name, child.size, child.text, child.space):
+        return False
+    went_elsewhere = any(node.at not in (None, child.at) for node in trail)
+    return went_elsewhere or len(trail) > _MOST_WRAPPERS
+
+
+def _values(trail: list[Node], leaf: Callable[[Node], Any]) -> Any:
+    node = trail[-1]
+    if node.kind in ("array", "struct"):
+        named = []
+        for child in node.children:
+            if child.kind != "gap":
+                trail.append(unless_cyclic(child, trail))
+                named.append((child.name, _values(trail, leaf)))
+                trail.pop()
+        return dict(named) if node.kind == "struct" else [value for _, value in named]
+    is_only_a_link = node.link is not None and node.value is None and node.at is None
+    return node.text if node.text is not None and (node.kind == "enum" or is_only_a_link) else leaf(node)
 
 
 def _children_with_findings(node: Node) -> Iterable[Node]:
@@ -313,3 +379,17 @@ def bit_node(name: str, value: Value, memory: Memory, at: int, size: int, bits: 
     skipped = size - len(mask.lstrip(b"\0"))
     mask = mask.strip(b"\0")
     return Node(name, value, at=at + skipped, size=len(mask), mask=mask, kind=kind)
+
+
+def value_text(node: Node) -> str:
+    """A node's raw value on one line, safe to show."""
+    value = node.value
+    if value is None:
+        return plural(len(node.children), "item") if node.kind == "array" else ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, bytes):
+        return value[:_BYTES_SHOWN].hex(" ") + (" …" if len(value) > _BYTES_SHOWN else "")
+    if isinstance(value, str):
+        return f'"{printable(value)}"'
+    return f"{value:#x}" if node.kind == "address" else str(value)

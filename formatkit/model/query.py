@@ -6,18 +6,16 @@ import fnmatch
 import operator
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from formatkit.errors import UsageError
+from formatkit.lazy import numpy as np
 from formatkit.model.cells import Cells, Numbers, Objects
 from formatkit.model.column import Column
 from formatkit.model.text import parse_integer
 
 if TYPE_CHECKING:
-    from formatkit.model.table import Table
+    from numpy.typing import NDArray
 
 _CONDITION = re.compile(r"\s*(\w+)\s*(!=|>=|<=|==?|>|<)\s*(.*?)\s*", re.DOTALL)
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -29,7 +27,25 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def matching(table: Table, condition: str) -> NDArray[np.bool_]:
+class Rows(Protocol):
+    """What these functions need of a Table."""
+
+    columns: tuple[Column, ...]
+
+    def column(self, name: str) -> Column: ...
+    def cells(self, name: str) -> Cells: ...
+    def __len__(self) -> int: ...
+
+
+class Groups(NamedTuple):
+    """The columns and cells of a grouped table, and the keys to sort it by."""
+
+    columns: list[Column]
+    data: dict[str, Cells]
+    order_by: list[str]
+
+
+def matching(table: Rows, condition: str) -> NDArray[np.bool_]:
     """For each row, whether it meets a condition."""
     if not (parts := _CONDITION.fullmatch(condition)):
         raise UsageError(f"{condition!r} is no condition; write KEY=GLOB, KEY!=GLOB, KEY>N or KEY<N")
@@ -72,7 +88,7 @@ def _each(cells: Cells, test: Callable[[Any], bool]) -> NDArray[np.bool_]:
     return np.array([test(value) for value in values], np.bool_)[codes]
 
 
-def sorted_order(table: Table, keys: Sequence[str]) -> NDArray[np.intp]:
+def sorted_order(table: Rows, keys: Sequence[str]) -> NDArray[np.intp]:
     """The positions of the rows in sorted order. Rows that tie keep theirs."""
     ranks = [_ranks(table.cells(key.removeprefix("-")), falling=key.startswith("-")) for key in keys]
     return np.lexsort(ranks[::-1])
@@ -92,30 +108,44 @@ def _ranks(cells: Cells, falling: bool) -> NDArray[Any]:
     return rank_of[codes]
 
 
-def grouped(table: Table, keys: Sequence[str]) -> tuple[list[Column], dict[str, Cells], list[str]]:
-    """The columns and cells of the grouped table, and the keys to sort it by."""
+def grouped(table: Rows, keys: Sequence[str]) -> Groups:
+    """A row for each distinct value of the keys, with its count and each quantity's total and maximum."""
     if not keys:
         raise UsageError("grouping needs at least one column")
     if "count" in keys:
         raise UsageError("rows can't be grouped by count, since that is the name of each group's size")
+    measures = [(Column("count", "integer", "rows in the group"), np.broadcast_to(np.int64(1), len(table)))]
+    for quantity in (column.name for column in table.columns if column.quantity):
+        amounts = _amounts(table.cells(quantity))
+        measures.append((Column(f"total_{quantity}", "integer", f"the group's total {quantity}"), amounts))
+        measures.append((Column(f"max_{quantity}", "integer", f"the group's max {quantity}"), amounts))
+    return _aggregated(table, keys, measures)
+
+
+def regrouped(groups: Rows, keys: Sequence[str]) -> Groups:
+    """Merges the rows of grouped tables that were joined, in which a value of the keys may stand more than once."""
+    measures = [(column, _amounts(groups.cells(column.name))) for column in groups.columns if column.name not in keys]
+    return _aggregated(groups, keys, measures)
+
+
+def _aggregated(table: Rows, keys: Sequence[str], measures: list[tuple[Column, NDArray[Any]]]) -> Groups:
     groups, first_rows = _groups(table, keys)
     columns = [Column(key, table.column(key).kind, table.column(key).help) for key in dict.fromkeys(keys)]
     data = {key: table.cells(key).take(first_rows) for key in keys}
-    columns.append(Column("count", "integer", "rows in the group"))
-    data["count"] = Numbers(np.bincount(groups, minlength=len(first_rows)))
-    quantities = [column.name for column in table.columns if column.quantity]
-    for name in quantities:
-        amounts = _amounts(table.cells(name))
-        totals, maxima = np.zeros(len(first_rows), amounts.dtype), amounts[first_rows]
-        np.add.at(totals, groups, amounts)
-        np.maximum.at(maxima, groups, amounts)
-        for label, values in (("total", totals), ("max", maxima)):
-            columns.append(Column(f"{label}_{name}", "integer", f"the group's {label} {name}"))
-            data[f"{label}_{name}"] = Objects(values) if values.dtype == object else Numbers(values)
-    return columns, data, [*(f"-total_{name}" for name in quantities[:1]), "-count", *keys]
+    for column, amounts in measures:
+        if column.name.startswith("max_"):
+            values = amounts[first_rows]
+            np.maximum.at(values, groups, amounts)
+        else:
+            values = np.zeros(len(first_rows), amounts.dtype)
+            np.add.at(values, groups, amounts)
+        columns.append(column)
+        data[column.name] = Objects(values) if values.dtype == object else Numbers(values)
+    totals = [column.name for column, _ in measures if column.name.startswith("total_")]
+    return Groups(columns, data, [*(f"-{name}" for name in totals[:1]), "-count", *keys])
 
 
-def _groups(table: Table, keys: Sequence[str]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _groups(table: Rows, keys: Sequence[str]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each row's group, and a row of each group."""
     groups, count = np.zeros(len(table), np.intp), 1
     for key in keys:
@@ -137,4 +167,4 @@ def _amounts(cells: Cells) -> NDArray[Any]:
         return np.array([value or 0 for value in cells.values()], object)
     numbers = cells.numbers if cells.present is None else np.where(cells.present, cells.numbers, 0)
     widest = max(int(numbers.max(initial=0)), -int(numbers.min(initial=0)))
-    return numbers.astype(np.int64 if widest * len(numbers) < 1 << 63 else object)
+    return numbers.astype(np.int64 if widest * len(numbers) < (1 << 63) else object)

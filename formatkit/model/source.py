@@ -7,16 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from formatkit.architectures import ARCHITECTURES, Architecture
 from formatkit.limits import Limits
 from formatkit.memory.backing import FileBacking
 from formatkit.memory.space import Memory
 from formatkit.memory.watch import Endian
 from formatkit.progress import Progress, no_progress
-
-if TYPE_CHECKING:
-    from formatkit.model.description import Crash
 
 
 @dataclass(frozen=True)
@@ -45,6 +43,25 @@ class Lack:
 
 
 @dataclass(frozen=True)
+class Crash:
+    """The signal that ended a process, by name. `where` places `pc`; `origin` says who recorded it."""
+
+    signal: str
+    pc: int | None = None
+    fault_address: int | None = None
+    where: str | None = None
+    origin: str | None = None
+
+    def __str__(self) -> str:
+        parts = [
+            self.signal + ("" if self.pc is None else f" at pc {self.pc:#x}"),
+            "" if self.fault_address is None else f"fault address {self.fault_address:#x}",
+            f"from {self.origin}" if self.origin else "",
+        ]
+        return ", ".join(filter(None, parts))
+
+
+@dataclass(frozen=True)
 class MappedFile:
     """The addresses [start, end) showed the file at `path` from `offset` on."""
 
@@ -63,6 +80,12 @@ class Thread:
     pc: int | None
     sp: int | None
     registers: tuple[int, ...] = ()
+    register_names: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
+    @property
+    def named_registers(self) -> dict[str, int]:
+        """The registers by name, such as "rip" or "x29"; none on an unknown architecture."""
+        return dict(zip(self.register_names, self.registers, strict=False))
 
 
 @dataclass
@@ -127,6 +150,11 @@ class Source:
     details: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     crash: Crash | None = None
+
+    @property
+    def architecture(self) -> Architecture | None:
+        """What is known of the processor that `arch` names."""
+        return ARCHITECTURES.get(self.arch or "")
 
 
 @dataclass(frozen=True)

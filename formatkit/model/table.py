@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, overload
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, overload
 
 from formatkit.errors import UsageError
+from formatkit.lazy import numpy as np
 from formatkit.model import query
-from formatkit.model.cells import Cells, Indexes, Numbers, Objects
+from formatkit.model.cells import Cells, Numbers, Objects, joined
 from formatkit.model.column import Column
 from formatkit.model.finding import Finding
 from formatkit.model.text import plural, printable
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from formatkit.model.cells import Indexes
+
+    ColumnData = Cells | NDArray[Any] | Sequence[Any]
+
 Row = dict[str, Any]
-ColumnData = Cells | NDArray[Any] | Sequence[Any]
 
 _ROWS_A_BATCH = 8192
 _ROWS_IN_REPR = 5
@@ -59,6 +63,14 @@ class Table:
         columns, rows = tuple(columns), list(rows)
         data = {column.name: [row.get(column.name) for row in rows] for column in columns}
         return cls(columns, data, findings, notes)
+
+    @classmethod
+    def join(cls, tables: Sequence[Table]) -> Table:
+        """The rows of one or more tables that have the same columns, one after the other."""
+        data = {name: joined([table.cells(name) for table in tables]) for name in tables[0].names}
+        findings = [finding for table in tables for finding in table.findings]
+        notes = dict.fromkeys(note for table in tables for note in table.notes)
+        return cls(tables[0].columns, data, findings, notes)
 
     @property
     def names(self) -> list[str]:

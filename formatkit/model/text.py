@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
+from formatkit import lazy
 from formatkit.errors import UsageError
 
-if TYPE_CHECKING:
-    from formatkit.model.node import Node
-
-_BYTES_SHOWN = 24
 _INTEGER = re.compile(r"[+-]?(0x[0-9a-f]+|0b[01]+|0o[0-7]+|[0-9]{1,40})")
 _UNITS = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+
+_close_matches = lazy.function("difflib:get_close_matches")
 
 
 def parse_integer(text: str) -> int:
@@ -31,7 +29,7 @@ def parse_address(text: str) -> int:
         raise UsageError(f"{bare} could be decimal or hex; write 0x{bare}, or leave out the leading zeros")
     terms = re.split("(?<=.)(?=[+-])", re.sub(r"\s*([+-])\s*", r"\1", bare))
     address = sum(map(parse_integer, terms))
-    if not 0 <= address < 1 << 64:
+    if not 0 <= address < (1 << 64):
         raise UsageError(f"{bare} lies outside the 64-bit address space")
     return address
 
@@ -45,9 +43,7 @@ def printable(text: str) -> str:
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """The end of a message that offers the one of `known` which is closest to `word`; empty if none is close."""
-    import difflib
-
-    close = difflib.get_close_matches(word, known, 1)
+    close = _close_matches(word, known, 1)
     return f"; did you mean {close[0]}?" if close else ""
 
 
@@ -60,17 +56,3 @@ def byte_count(size: int) -> str:
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     """A count with its noun, such as "1 frame" or "2,000 frames"."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
-
-
-def value_text(node: Node) -> str:
-    """A node's raw value on one line, safe to show."""
-    value = node.value
-    if value is None:
-        return plural(len(node.children), "item") if node.kind == "array" else ""
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, bytes):
-        return value[:_BYTES_SHOWN].hex(" ") + (" …" if len(value) > _BYTES_SHOWN else "")
-    if isinstance(value, str):
-        return f'"{printable(value)}"'
-    return f"{value:#x}" if node.kind == "address" else str(value)

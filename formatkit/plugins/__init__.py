@@ -1,1 +1,63 @@
-"""The built-in formats: a package each, registered through an entry point as any other plugin is."""
+"""The built-in plugins, and the base class of their formats that live in a VM."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Generic, TypeVar
+
+from formatkit import Format, Input, Node, Options, Place, Table, UsageError
+
+__all__ = ["VmFormat"]
+
+Vm = TypeVar("Vm")
+
+
+class VmFormat(Format, ABC, Generic[Vm]):
+    """A format whose instances are found through a VM. Define `tree` and any of `table`, `places` and `ranges`."""
+
+    @abstractmethod
+    def find(self, input: Input) -> Vm | None:
+        """The input's VM, if it has one."""
+
+    @abstractmethod
+    def require(self, input: Input) -> Vm:
+        """The input's VM. InputError says why there is none."""
+
+    def tree(self, vm: Vm, at: int) -> Node:
+        """As `decode`."""
+        raise NotImplementedError(f"{self.name} does not define tree")
+
+    def table(self, vm: Vm) -> Table:
+        """As `list`."""
+        raise NotImplementedError(f"{self.name} has columns, but does not define table")
+
+    def places(self, vm: Vm, address: int) -> Iterable[Place]:
+        """As `whatis`."""
+        return ()
+
+    def ranges(self, vm: Vm) -> Iterable[range]:
+        """As `needs`."""
+        return ()
+
+    def applies(self, input: Input) -> bool:
+        return self.find(input) is not None
+
+    def decode(self, input: Input, at: int | None, options: Options) -> Node:
+        return self.tree(self.require(input), self.address(at))
+
+    def list(self, input: Input, options: Options) -> Table:
+        return self.table(self.require(input))
+
+    def whatis(self, input: Input, address: int) -> Iterable[Place]:
+        vm = self.find(input)
+        return self.places(vm, address) if vm else ()
+
+    def needs(self, input: Input) -> Iterable[range]:
+        return self.ranges(self.require(input))
+
+    def address(self, at: int | None) -> int:
+        """The address to decode, which the user must have given."""
+        if at is None:
+            raise UsageError(f"say which {self.name} to decode with --at ADDR; `formatkit list` gives their addresses")
+        return at

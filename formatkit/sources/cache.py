@@ -17,14 +17,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
-from formatkit import host
+from formatkit import host, lazy
 from formatkit.errors import InputError, UsageError
 from formatkit.model.text import parse_integer
 from formatkit.progress import Progress
 
 # Every core and jar imports this module, and few need the cache, so its libraries are imported on use.
 if TYPE_CHECKING:
-    from filelock import BaseFileLock
+    import filelock
+    import platformdirs
+else:
+    filelock = lazy.module("filelock")
+    platformdirs = lazy.module("platformdirs")
 
 _RECORD_VERSION = 1
 _DEFAULT_CAPACITY = 20 << 30
@@ -69,8 +73,6 @@ class Cache:
     """The cache that FORMATKIT_CACHE_DIR and FORMATKIT_CACHE_SIZE describe."""
 
     def __init__(self) -> None:
-        import platformdirs
-
         chosen = os.environ.get("FORMATKIT_CACHE_DIR")
         self.folder = (Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("formatkit")) / "dumps"
         try:
@@ -170,16 +172,14 @@ class Cache:
             lock.release()
         return True
 
-    def _lock(self, key: str) -> BaseFileLock:
-        from filelock import FileLock
-
-        return FileLock(self._path(key, "lock"))
+    def _lock(self, key: str) -> filelock.BaseFileLock:
+        return filelock.FileLock(self._path(key, "lock"))
 
     def _path(self, key: str, suffix: str) -> Path:
         return self.folder / f"{key}.{suffix}"
 
 
-def _acquire(lock: BaseFileLock, seconds: float) -> bool:
+def _acquire(lock: filelock.BaseFileLock, seconds: float) -> bool:
     try:
         lock.acquire(seconds)
     except TimeoutError:

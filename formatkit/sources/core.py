@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 from pathlib import Path
 
+from formatkit import architectures
 from formatkit.errors import BadDataError, LimitError
 from formatkit.memory.backing import FileBacking
 from formatkit.memory.regions import ADDRESS_LIMIT, Region, RegionMap
@@ -14,7 +15,6 @@ from formatkit.model.source import Lack, Opening, Process, Source
 from formatkit.model.text import byte_count
 from formatkit.sources import core_notes, elf, link_map, snapshot_note
 from formatkit.sources.filling import CUT_OFF, LEFT_OUT, fill_holes
-from formatkit.sources.linux import arch_name
 from formatkit.sources.raw import raw_file
 
 _WHOLE_FILE = "get the whole file, and check `ulimit -c` and the free space where it was written"
@@ -50,7 +50,8 @@ def _open(file: FileBacking, header: elf.Header, opening: Opening) -> Source:
     # Missing ranges go first: a VM that appends segments to its own dump leaves the empty ones in place.
     regions = regions.covered_with(_missing_regions(file, loads, process)).covered_with(held)
     memory = Memory.from_regions(regions, header.endian, header.word_size)
-    source = Source("elf-core", memory, None, arch_name(header.machine, header.word_size, header.endian), process)
+    arch = architectures.name_of_elf(header.machine, header.word_size, header.endian)
+    source = Source("elf-core", memory, None, arch, process)
     source.file = file
     source.resources.callback(file.close)
     if lack := _truncation(file, segments, count):

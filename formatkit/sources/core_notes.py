@@ -5,9 +5,10 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterable
 
+from formatkit import architectures
 from formatkit.model.source import MappedFile, Process, Thread
 from formatkit.sources.elf import Header, Note
-from formatkit.sources.linux import DELETED, FAULT_SIGNALS, MACHINES, STOP_SIGNALS
+from formatkit.sources.linux import DELETED, FAULT_SIGNALS, STOP_SIGNALS
 
 OWNER = b"CORE"
 NT_PRSTATUS, NT_PRPSINFO, NT_AUXV = 1, 3, 6
@@ -53,12 +54,14 @@ def _read_thread(process: Process, header: Header, data: bytes) -> None:
     (signal,) = struct.unpack_from(header.order + "H", data, 12)
     (thread_id,) = struct.unpack_from(header.order + "I", data, 16 + 2 * word)
     registers = _words(header, data[registers_at:-word])
-    machine = MACHINES.get((header.machine, word))
-    if machine and max(machine.pc, machine.sp) < len(registers):
-        pc, sp = (registers[index] & machine.address_mask for index in (machine.pc, machine.sp))
-        process.threads.append(Thread(thread_id, signal, pc, sp, registers))
-    else:
-        process.threads.append(Thread(thread_id, signal, None, None, registers))
+    architecture = architectures.of_elf(header.machine, word, header.endian)
+    names = architecture.registers if architecture else ()
+    named = dict(zip(names, registers, strict=False))
+    pc = sp = None
+    if architecture and architecture.pc in named and architecture.sp in named:
+        pc = named[architecture.pc] & architecture.address_mask
+        sp = named[architecture.sp] & architecture.address_mask
+    process.threads.append(Thread(thread_id, signal, pc, sp, registers, names))
 
 
 def _read_identity(process: Process, header: Header, data: bytes) -> None:

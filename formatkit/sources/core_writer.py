@@ -6,16 +6,15 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
+from formatkit.architectures import SIGINFO_SIZE, elf_machine
 from formatkit.memory.overlay import PAGE_SIZE
 from formatkit.memory.regions import Region
 from formatkit.memory.space import Memory
 from formatkit.model.source import Process
 from formatkit.sources import core_notes, elf
-from formatkit.sources.linux import MACHINES
 
 _COPY_STEP = 1 << 20
 _SEGV_MAPERR = 1
-_SIGINFO_SIZE = 128
 
 
 def write_core(
@@ -37,7 +36,7 @@ def write_core(
     sections = int(count >= elf.PN_XNUM)
     segments_at = header_size + sections * section_size
     header = elf.Header(
-        memory.endian, word_size, elf.ET_CORE, _machine(arch, word_size), segments_at,
+        memory.endian, word_size, elf.ET_CORE, elf_machine(arch), segments_at,
         sections * header_size, segment_size, min(count, elf.PN_XNUM),
     )  # fmt: skip
     notes = b"".join(_pack_note(header, note) for note in (*more_notes, *_notes(header, process)))
@@ -59,13 +58,6 @@ def write_core(
     for region in regions:
         for address in range(region.start, region.end, _COPY_STEP) if region.present else ():
             stream.write(memory.peek(address, min(_COPY_STEP, region.end - address)).data)
-
-
-def _machine(arch: str, word_size: int) -> int:
-    if arch.startswith("machine-"):
-        return int(arch.removeprefix("machine-"))
-    by_name = {(machine.name, size): number for (number, size), machine in MACHINES.items()}
-    return by_name[arch.removesuffix("le"), word_size]
 
 
 def _pack(header: elf.Header, layout: str, *values: int | bytes) -> bytes:
@@ -94,7 +86,7 @@ def _notes(header: elf.Header, process: Process) -> Iterator[elf.Note]:
         layout = f"I8xH2x{2 * word}xI{12 + 8 * word}x{len(thread.registers)}P{word}x"
         yield note(core_notes.NT_PRSTATUS, layout, thread.signal, thread.signal, thread.id, *thread.registers)
         if index == 0 and process.fault_address is not None:
-            layout = f"iii{word - 4}xP{_SIGINFO_SIZE - 8 - 2 * word}x"
+            layout = f"iii{word - 4}xP{SIGINFO_SIZE - 8 - 2 * word}x"
             yield note(core_notes.NT_SIGINFO, layout, thread.signal, 0, _SEGV_MAPERR, process.fault_address)
     if process.pid is not None:
         arguments = (process.command_line or "").encode(errors="backslashreplace")[:79]

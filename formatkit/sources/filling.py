@@ -14,8 +14,8 @@ from formatkit.memory.regions import Region
 from formatkit.model.source import Lack, MappedFile, Opening, Source
 from formatkit.model.text import plural
 from formatkit.sources.linux import is_library
-from formatkit.sources.matching import Match, Matcher
-from formatkit.sources.sysroot import Candidate, Finder
+from formatkit.sources.matching import Candidate, Match, Matcher
+from formatkit.sources.sysroot import Finder
 
 LEFT_OUT = "left out when the dump was written"
 CUT_OFF = "the file is cut short"

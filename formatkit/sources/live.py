@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from formatkit import host
+from formatkit import architectures, host
 from formatkit.errors import BadDataError, InputError, UsageError
 from formatkit.memory.backing import Backing
 from formatkit.memory.regions import Region
 from formatkit.memory.space import Memory
 from formatkit.model.source import MappedFile, Process, Source
 from formatkit.sources import core_notes, elf
-from formatkit.sources.linux import DELETED, arch_name, is_library
+from formatkit.sources.linux import DELETED, is_library
 
 _PAGES_A_QUERY = 1 << 16
 _MEMORY_DEVICES = ("/dev/shm/", "/dev/zero", "/dev/hugepages/")
@@ -40,7 +40,8 @@ def open_process(number: str) -> Source:
         live=True,
     )
     memory = Memory.following(lambda: _regions(running), header.endian, header.word_size)
-    source = Source("process", memory, None, arch_name(header.machine, header.word_size, header.endian), process)
+    arch = architectures.name_of_elf(header.machine, header.word_size, header.endian)
+    source = Source("process", memory, None, arch, process)
     source.resources.callback(running.close)
     return source
 

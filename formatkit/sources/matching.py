@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,6 +18,15 @@ from formatkit.sources import elf
 _CDS_MAGICS = (0xF00BABA2, 0xF00BABA8)
 _CDS_IDENTITY_SIZE = 12
 _CDS_VERSIONS = range(1, 256)
+
+
+class Candidate(NamedTuple):
+    """A file that may be the one named. `chosen` says that the user pointed at it. `open` may raise."""
+
+    where: str
+    size: int
+    chosen: bool
+    open: Callable[[], FileBacking]
 
 
 class Mismatch(BadDataError):

@@ -7,14 +7,26 @@ import stat
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from formatkit import host
+from formatkit import host, lazy
 from formatkit.errors import InputError
 from formatkit.model.hooks import hookimpl
 from formatkit.model.source import Opening, Source, SourceType
 from formatkit.sample import sample_path
 from formatkit.sources import elf, signatures
 from formatkit.sources.raw import raw_file
+
+if TYPE_CHECKING:
+    from formatkit.sources import apport, archive, compressed, core, live, pasted, piped
+else:
+    apport = lazy.module("formatkit.sources.apport")
+    archive = lazy.module("formatkit.sources.archive")
+    compressed = lazy.module("formatkit.sources.compressed")
+    core = lazy.module("formatkit.sources.core")
+    live = lazy.module("formatkit.sources.live")
+    pasted = lazy.module("formatkit.sources.pasted")
+    piped = lazy.module("formatkit.sources.piped")
 
 _ELF_HEADER_SIZE = 52
 
@@ -26,9 +38,7 @@ class ElfCores(SourceType):
         # A file that ends inside the ELF header may have been a core.
         if not (elf.is_core(head) or (head.startswith(elf.MAGIC) and len(head) < _ELF_HEADER_SIZE)):
             return None
-        from formatkit.sources.core import open_core
-
-        return open_core(path, head, opening)
+        return core.open_core(path, head, opening)
 
 
 class Archives(SourceType):
@@ -37,16 +47,12 @@ class Archives(SourceType):
     def open_location(self, location: str, opening: Opening) -> Source | None:
         if not os.path.isdir(location):
             return None
-        from formatkit.sources.archive import open_folder
-
-        return open_folder(Path(location), opening)
+        return archive.open_folder(Path(location), opening)
 
     def open_file(self, path: Path, head: bytes, opening: Opening) -> Source | None:
         if (container := signatures.packing_of(head)) not in ("zip", "jmod"):
             return None
-        from formatkit.sources.archive import open_zip
-
-        return open_zip(path, str(container), opening)
+        return archive.open_zip(path, str(container), opening)
 
 
 class Compressed(SourceType):
@@ -55,9 +61,7 @@ class Compressed(SourceType):
     def open_file(self, path: Path, head: bytes, opening: Opening) -> Source | None:
         if (compression := signatures.packing_of(head)) not in signatures.COMPRESSIONS:
             return None
-        from formatkit.sources.compressed import open_compressed
-
-        return open_compressed(path, str(compression), opening)
+        return compressed.open_compressed(path, str(compression), opening)
 
 
 class ApportReports(SourceType):
@@ -66,9 +70,7 @@ class ApportReports(SourceType):
     def open_file(self, path: Path, head: bytes, opening: Opening) -> Source | None:
         if signatures.packing_of(head) != "apport":
             return None
-        from formatkit.sources.apport import open_report
-
-        return open_report(path, opening)
+        return apport.open_report(path, opening)
 
 
 class Foreign(SourceType):
@@ -85,18 +87,16 @@ class Pipes(SourceType):
     def open_location(self, location: str, opening: Opening) -> Source | None:
         if location != "-" and not _is_special(location):
             return None
-        from formatkit.sources.piped import open_pipe
-
         if location == "-":
             if sys.stdin is None or sys.stdin.isatty():
                 raise InputError("nothing is piped to standard input; name a file, or paste bytes as hex:DIGITS")
-            source = open_pipe(sys.stdin.buffer, "standard input", opening)
+            source = piped.open_pipe(sys.stdin.buffer, "standard input", opening)
             source.path = host.STANDARD_INPUT
             return source
         if not Path(location).is_fifo():
             raise InputError(f"{location} is a device or a socket; copy the bytes that you mean to a file")
         with open(location, "rb") as pipe:
-            return open_pipe(pipe, location, opening)
+            return piped.open_pipe(pipe, location, opening)
 
 
 class Pasted(SourceType):
@@ -105,9 +105,7 @@ class Pasted(SourceType):
     def open_location(self, location: str, opening: Opening) -> Source | None:
         if not location.startswith("hex:"):
             return None
-        from formatkit.sources.pasted import open_hex
-
-        return open_hex(location.removeprefix("hex:"), opening.settings)
+        return pasted.open_hex(location.removeprefix("hex:"), opening.settings)
 
 
 class Processes(SourceType):
@@ -116,9 +114,7 @@ class Processes(SourceType):
     def open_location(self, location: str, opening: Opening) -> Source | None:
         if not location.startswith("pid:"):
             return None
-        from formatkit.sources.live import open_process
-
-        return open_process(location.removeprefix("pid:").strip())
+        return live.open_process(location.removeprefix("pid:").strip())
 
 
 class Sample(SourceType):

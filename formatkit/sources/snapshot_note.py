@@ -13,9 +13,8 @@ from operator import attrgetter
 from typing import Any
 
 from formatkit.memory.regions import ADDRESS_LIMIT, Region
-from formatkit.model.description import Crash
 from formatkit.model.export import hex_or_none
-from formatkit.model.source import Lack, MappedFile, Source
+from formatkit.model.source import Crash, Lack, MappedFile, Source
 from formatkit.sources.elf import PERMISSIONS, Note
 
 OWNER = b"FORMATKIT"

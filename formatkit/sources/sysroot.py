@@ -7,23 +7,20 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from formatkit import host
+from formatkit import host, lazy
 from formatkit.errors import UsageError
 from formatkit.memory.backing import FileBacking
 from formatkit.model.source import Opening
+from formatkit.sources.matching import Candidate
+
+if TYPE_CHECKING:
+    from formatkit.sources import zip_root
+else:
+    zip_root = lazy.module("formatkit.sources.zip_root")
 
 _LONGEST_PATH = 4096
-
-
-class Candidate(NamedTuple):
-    """A file that may be the one named. `chosen` says that the user pointed at it. `open` may raise."""
-
-    where: str
-    size: int
-    chosen: bool
-    open: Callable[[], FileBacking]
 
 
 class Finder:
@@ -47,9 +44,7 @@ def _root(path: Path, opening: Opening, resources: ExitStack) -> Callable[[str],
         return lambda tail: _on_disk(os.path.join(path, tail), chosen=True)
     if not path.is_file():
         raise UsageError(f"--sysroot takes a folder or a zip, and there is none at {path}")
-    from formatkit.sources.zip_root import ZipRoot
-
-    return ZipRoot(path, opening, resources).find
+    return zip_root.ZipRoot(path, opening, resources).find
 
 
 def _on_disk(path: str, chosen: bool) -> Candidate | None:

@@ -11,7 +11,7 @@ from formatkit.errors import BadDataError, UsageError
 from formatkit.memory.backing import FileBacking
 from formatkit.model.source import Opening
 from formatkit.sources.cache import key_of, member_key
-from formatkit.sources.sysroot import Candidate
+from formatkit.sources.matching import Candidate
 from formatkit.sources.unpacking import unpacked
 from formatkit.sources.zipped import ZIP_ERRORS, member_pieces
 

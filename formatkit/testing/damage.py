@@ -9,12 +9,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from formatkit.engine import opening
-from formatkit.engine.input import Input
+from formatkit.engine.input import Format, Input
 from formatkit.engine.registry import Registry
 from formatkit.errors import FormatkitError, PluginError
 from formatkit.model import export
 from formatkit.model.finding import Finding
-from formatkit.model.format import Format
 
 _ROWS_DECODED = 3
 _TELLING_BYTES = (b"\0", b"\xff", b"\0" * 8, b"\xff" * 4, b"\xff" * 8, b"\x7f\xff\xff\xff", b"\x80\0\0\0")

@@ -206,7 +206,7 @@ def _first_format(session: Session) -> tuple[Target, Listing | None, bool] | Non
     if request.format is None:
         probed = input.probe() if request.at is None else None
         return (Target(probed.name, None, request.options), None, True) if probed else None
-    format, implied = session.navigator.journeys.resolve(input, request.format)
+    format, implied = session.navigator.locator.resolve(input, request.format)
     target = Target(
         request.format if is_spec(request.format) else format.name, request.at, {**implied, **request.options}
     )

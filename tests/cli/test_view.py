@@ -19,7 +19,7 @@ def view(tmp_path):
     def view(*arguments, before="", **variables):
         unset = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM", "XDG_CONFIG_HOME")
         env = {name: value for name, value in os.environ.items() if name not in unset}
-        code = f"import sys\n{before}\nfrom formatkit.cli.verbs.view import main\nsys.exit(main())"
+        code = f"import sys\n{before}\nfrom formatkit.cli.main import viewer\nsys.exit(viewer())"
         command = [sys.executable, "-c", code, *map(str, arguments)]
         env |= {"HOME": str(tmp_path / "home"), **variables}
         return subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)

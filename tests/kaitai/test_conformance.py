@@ -1,7 +1,7 @@
 """Every case of the Kaitai Struct test suite, through formatkit's own tree."""
 
+from formatkit.engine.user_spec import UserSpec
 from formatkit.kaitai.building import build_all
-from formatkit.kaitai.user_spec import UserSpec
 from tests.support.kaitai_cases import faults, read_case
 
 # Each names a `process` that the suite writes by hand in every language.

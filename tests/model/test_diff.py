@@ -35,7 +35,8 @@ def test_equal_namesakes_pair_first():
 def test_groups_rank_by_growth():
     old = table((1, "big", 900), (2, "leak", 10), (3, "gone", 5), (4, "same", 1))
     new = table((1, "big", 901), (2, "leak", 10), (5, "leak", 40), (6, "new", 7), (4, "same", 1))
-    rows = [(r["change"], r["name"], r["delta_count"], r["delta_total_size"]) for r in diff_groups(old, new, ["name"])]
+    changes = diff_groups(old.group_by("name"), new.group_by("name"), ["name"])
+    rows = [(r["change"], r["name"], r["delta_count"], r["delta_total_size"]) for r in changes]
     assert rows == [
         ("changed", "leak", 1, 40),
         ("added", "new", 1, 7),

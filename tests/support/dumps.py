@@ -121,6 +121,7 @@ class Records(Format):
 
     name = "test.record"
     columns = (AT, Column("name", "text"))
+    reads_user_data = False
 
     def applies(self, input):
         return any(input.memory.find(b"REC!"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from datetime import datetime
 
-from formatkit.cli.console import Console
+from formatkit.engine.console import Console
 from formatkit.model import export
 from formatkit.model.text import byte_count, plural
 from formatkit.sources.cache import Cache, Entry

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from formatkit.cli import arguments
-from formatkit.cli.console import Console
+from formatkit.engine.console import Console
 from formatkit.model import export
 from formatkit.model.finding import Finding
 from formatkit.model.text import plural
@@ -16,6 +16,7 @@ _FINDINGS_SHOWN = 50
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", metavar="INPUT", help=arguments.INPUT_HELP)
     parser.add_argument("formats", metavar="FORMAT", nargs="*", help="only these formats")
+    parser.add_argument("--deep", action="store_true", help="the heavy formats too, which may take minutes")
     parser.add_argument("--json", action="store_true", help="JSON Lines, never cut")
     parser.add_argument("--all", action="store_true", help="every finding")
     arguments.add_input_options(parser)
@@ -23,8 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, console: Console) -> int:
     with arguments.opened(args.input, args, console, quiet=True) as input:
-        findings = sorted(input.check(args.formats), key=lambda finding: finding.severity != "error")
-        checked = args.formats or [format.name for format in input.formats()]
+        findings = sorted(input.check(args.formats, args.deep), key=lambda finding: finding.severity != "error")
+        applying = [] if args.formats else input.formats()
+    skipped = [format.name for format in applying if format.cost == "heavy" and not args.deep]
+    checked = args.formats or [format.name for format in applying if format.name not in skipped]
     errors = sum(finding.severity == "error" for finding in findings)
     if args.json:
         for finding in findings:
@@ -36,7 +39,9 @@ def run(args: argparse.Namespace, console: Console) -> int:
         if len(shown) < len(findings):
             console.line(console.paint(f"… {len(findings) - len(shown):,} more not shown; use --all or --json", "dim"))
         tally = f"{plural(errors, 'error')} and {plural(len(findings) - errors, 'warning')}"
-        console.line(console.paint(f"{tally} in {', '.join(checked)}", "bold"))
+        console.line(console.paint(f"{tally} in {', '.join(checked) or 'no format'}", "bold"))
+    if skipped:
+        console.note(f"formatkit: note: not checked without --deep: {', '.join(skipped)}")
     if errors and input.source.process and input.source.process.live:
         console.warn("the process is running, so a structure may have changed as it was read; check again")
     return 1 if errors else 0

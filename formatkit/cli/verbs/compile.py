@@ -5,12 +5,18 @@ from __future__ import annotations
 import argparse
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from formatkit.cli.console import Console
+from formatkit import lazy
+from formatkit.engine.console import Console
 from formatkit.errors import UsageError
 from formatkit.kaitai.generated import SUFFIX, Generated, find_generated
 from formatkit.model.text import plural
+
+if TYPE_CHECKING:
+    from formatkit.kaitai import building
+else:
+    building = lazy.module("formatkit.kaitai.building")
 
 
 class _Target(NamedTuple):
@@ -59,10 +65,8 @@ def _check(targets: list[_Target], console: Console) -> int:
 
 
 def _generate(targets: list[_Target], console: Console) -> int:
-    from formatkit.kaitai.building import build_all
-
     status = 0
-    for target, built in zip(targets, build_all([target[1:] for target in targets]), strict=True):
+    for target, built in zip(targets, building.build_all([target[1:] for target in targets]), strict=True):
         if isinstance(built, UsageError):
             console.error(str(built))
             status = 2

@@ -9,9 +9,9 @@ from typing import Any
 import argcomplete
 from argcomplete.completers import FilesCompleter
 
-from formatkit.cli.console import Console
+from formatkit.engine.console import Console
+from formatkit.engine.input import Format
 from formatkit.engine.registry import Registry
-from formatkit.model.format import Format
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

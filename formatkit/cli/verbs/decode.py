@@ -6,8 +6,8 @@ import argparse
 import json
 
 from formatkit.cli import arguments
-from formatkit.cli.console import Console
 from formatkit.cli.trees import ITEMS_SHOWN, TreeWriter
+from formatkit.engine.console import Console
 from formatkit.model import export
 from formatkit.model.finding import Finding
 from formatkit.model.node import Node

@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 
 from formatkit.cli import arguments, tables
-from formatkit.cli.console import Console
+from formatkit.engine.console import Console
+from formatkit.model.listing import Listing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,5 +24,6 @@ def run(args: argparse.Namespace, console: Console) -> int:
         arguments.opened(args.old, untouched, console) as old,
         arguments.opened(args.new, args, console, old.registry) as new,
     ):
-        tables.write_table(old.diff(new, args.format, args.where, args.group_by, dict(args.options)), args, console)
+        changes = old.diff(new, args.format, args.where, args.group_by, dict(args.options))
+        tables.write_listing(Listing([changes], sort=args.sort, limit=args.limit), args, console)
     return 0

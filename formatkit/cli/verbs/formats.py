@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from formatkit.cli import arguments
-from formatkit.cli.console import Console
+from formatkit.cli.tables import write_rows
+from formatkit.engine.console import Console
+from formatkit.engine.input import Format
 from formatkit.model import export
-from formatkit.model.format import Format
 from formatkit.model.option import Option
 
 
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     elif args.format:
         _write_in_full(formats[0], console)
     else:
-        _write_rows([(format.name, format.summary) for format in formats], "", console)
+        write_rows([(format.name, format.summary) for format in formats], "", console)
     return 0
 
 
@@ -42,6 +42,8 @@ def _as_json(format: Format) -> dict[str, Any]:
         "options": [asdict(option) for option in format.options],
         "columns": [asdict(column) for column in format.columns],
         "identity": format.identity,
+        "cost": format.cost,
+        "reads_user_data": format.reads_user_data,
     }
 
 
@@ -54,7 +56,7 @@ def _write_in_full(format: Format, console: Console) -> None:
     for title, rows in sections.items():
         if rows:
             console.line(f"\n{title}")
-            _write_rows(rows, "  ", console)
+            write_rows(rows, "  ", console)
 
 
 def _option_help(option: Option) -> str:
@@ -64,10 +66,3 @@ def _option_help(option: Option) -> str:
         "required" if option.required else "" if option.default is None else f"default {option.default}",
     ]
     return "; ".join(filter(None, remarks))
-
-
-def _write_rows(rows: Sequence[tuple[str, ...]], indent: str, console: Console) -> None:
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    for row in rows:
-        name, *rest = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        console.line(indent + "  ".join((console.paint(name, "blue"), *map(console.paint, rest))))

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from formatkit.cli import arguments
-from formatkit.cli.console import Console
+from formatkit.engine.console import Console
 from formatkit.model import export
 from formatkit.model.description import Info
 

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING
 
 from formatkit.cli import arguments, tables
-from formatkit.cli.console import Console
-
-if TYPE_CHECKING:
-    from formatkit.model.table import Table
+from formatkit.engine.console import Console
+from formatkit.engine.input import Format, Input
+from formatkit.model.option import Options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,18 +21,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, console: Console) -> int:
     with arguments.opened(args.input, args, console) as input:
         format, options = arguments.chosen_format(args, input)
-        table = input.list(format, options)
+        listing = input.listing(format, args.where, args.group_by, args.sort, args.limit, options)
         with input.registry.blaming(format):
-            kept = table.where(*args.where)
-            tables.write_table(kept.group_by(*args.group_by) if args.group_by else kept, args, console)
-            if not len(kept):
-                _suggest_slashes(table, args.where, console)
+            if not tables.write_listing(listing, args, console) and args.limit != 0:
+                _suggest_slashes(input, format, options, args.where, console)
     return 0
 
 
-def _suggest_slashes(table: Table, conditions: list[str], console: Console) -> None:
+def _suggest_slashes(input: Input, format: Format, options: Options, conditions: list[str], console: Console) -> None:
     """People write java.lang.String, where a JVM has java/lang/String."""
+
+    def finds_any(condition: str) -> bool:
+        return any(input.listing(format, [condition], limit=1, options=options))
+
     for condition in conditions:
         slashed = condition.replace(".", "/")
-        if slashed != condition and not len(table.where(condition)) and len(table.where(slashed)):
+        if slashed != condition and finds_any(slashed) and not finds_any(condition):
             console.note(f"formatkit: note: no row has {condition}; did you mean {slashed}?")

@@ -11,7 +11,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from formatkit.cli import arguments
-from formatkit.cli.console import Console
+from formatkit.engine.console import Console
 from formatkit.errors import UsageError
 from formatkit.kaitai.scaffold import write_plugin
 from formatkit.model import hooks

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import os
 import sys
 from functools import partial
@@ -10,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from formatkit.cli import arguments
-from formatkit.cli.console import Console
+from formatkit.engine.console import Console
 from formatkit.errors import UsageError
 
 _INSTALL_QT = "`pip install 'PySide6-Essentials!=6.12.0'`"
@@ -59,23 +60,15 @@ def run(args: argparse.Namespace, console: Console) -> int:
     return status
 
 
-def main() -> int:
-    """The `formatkit-gui` launcher."""
-    from formatkit.cli.main import main as command_line
-
-    return command_line(["view", *sys.argv[1:]])
-
-
 def _viewer() -> ModuleType:
     try:
-        from formatkit_gui import app
+        return importlib.import_module("formatkit_gui.app")
     except ImportError as error:
         if isinstance(error, ModuleNotFoundError) and (error.name or "").startswith("PySide6"):
             raise UsageError(f"the viewer needs PySide6, the gui extra; run {_INSTALL_QT}") from None
         if isinstance(error, ModuleNotFoundError):
             raise
         raise UsageError(f"Qt can't be loaded: {error}; {_INSTALL_LIBRARIES}") from None
-    return app
 
 
 def _require_display() -> None:

@@ -10,12 +10,14 @@ from itertools import islice
 from time import monotonic, sleep
 
 from formatkit.cli import arguments
-from formatkit.cli.console import Console
+from formatkit.engine.console import Console
 from formatkit.engine.input import Input
+from formatkit.engine.placing import field_trail
 from formatkit.errors import FormatkitError, InputError, UsageError
 from formatkit.memory.watch import Access
 from formatkit.model import export
-from formatkit.model.text import parse_address, value_text
+from formatkit.model.node import value_text
+from formatkit.model.text import parse_address
 
 # Decoding takes far longer than polling, and changes that come meanwhile are seen as one.
 _DECODED_A_POLL = 8
@@ -91,9 +93,7 @@ def _changes(
 def _meaning(input: Input, address: int) -> str | None:
     """What the field at an address says, such as a class's name, if a format knows of one."""
     with suppress(FormatkitError):
-        trail = input.decode(at=address).locate(address)
-        while len(trail) > 2 and trail[-1].mask and trail[-2].kind != "array":
-            trail.pop()
+        trail = field_trail(input.decode(at=address), address)
         if len(trail) > 1:
             *_, parent, field = trail
             # A field that is all of its parent, or nearly so, may leave the telling to that.

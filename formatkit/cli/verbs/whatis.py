@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from formatkit.cli import arguments
-from formatkit.cli.console import Console
+from formatkit.engine.console import Console
 from formatkit.errors import InputError
 from formatkit.model import export
 

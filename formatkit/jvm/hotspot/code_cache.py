@@ -1,27 +1,36 @@
-"""The code cache: heaps that are cut into blocks, each free or holding a blob of code."""
+"""The code cache: heaps that are cut into blocks, each free or holding a blob (memory/heap.cpp, code/codeBlob.hpp)."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import islice
+from typing import NamedTuple
 
 from formatkit.errors import BadDataError
-from formatkit.jvm.hotspot.damage import Damage, Unreadable
-from formatkit.jvm.hotspot.names import readable
-from formatkit.jvm.hotspot.vm import Vm, require_vm
-
-if TYPE_CHECKING:
-    from formatkit.engine.input import Input
+from formatkit.jvm.damage import Damage, Unreadable, or_none
+from formatkit.jvm.hotspot.vm import Vm
+from formatkit.model.objects import Object
 
 _NMETHOD_NAMES = ("nmethod", "native nmethod")
 _MOST_HEAPS = 16
 # A byte of the segment map is 0 where a block starts, this where none was made, and else a step back.
 _UNUSED = 0xFF
+_SEGMENT_SHIFTS = range(3, 17)
+_LARGEST_HEAP = 1 << 40
+# By the number of heaps, in the order that CodeCache::heap_compare keeps.
+_SEGMENTED_HEAPS = {
+    2: ("non-profiled nmethods", "non-nmethods"),
+    3: ("non-profiled nmethods", "profiled nmethods", "non-nmethods"),
+}
 
 
 class CodeHeap(NamedTuple):
+    """`name` is None unless the cache is segmented."""
+
     number: int
+    name: str | None
     addresses: range
     segment_map: int
     segment_size: int
@@ -41,22 +50,22 @@ class Blob(NamedTuple):
         return self.name or "unnamed blob"
 
 
-class CodeCache:
+class _CodeCache:
     def __init__(self, vm: Vm) -> None:
         self._vm = vm
         self._block_size = vm.layouts.struct("HeapBlock").size
         self._nmethod_size = vm.layouts.struct("nmethod").size
-        self._read_block = vm.reader("HeapBlock::Header", "_length _used")
-        self._read_blob = vm.reader("CodeBlob", "_name _size _header_size")
-        # A name elsewhere may dangle, into a thread's stack for one.
-        self._name = cache(lambda at: readable(vm.string, at) if at in vm.library.addresses else None)
-        self.heaps = [self._heap(index, address) for index, address in enumerate(self._heap_addresses())]
+        self._read_block = vm.layouts.reader("HeapBlock::Header", ("_length", "_used"))
+        self._read_blob = vm.layouts.reader("CodeBlob", ("_name", "_size", "_header_size"))
+        self._name = cache(self._read_name)
+        heaps = self._heap_objects()
+        names = _SEGMENTED_HEAPS.get(len(heaps), [None] * len(heaps))
+        self.heaps = [self._heap(number, names[number], heap) for number, heap in enumerate(heaps)]
 
     def heap_at(self, address: int) -> CodeHeap | None:
         return next((heap for heap in self.heaps if address in heap.addresses), None)
 
     def blob_at(self, address: int) -> Blob | None:
-        """The blob that holds an address, found through the segment map with no walk."""
         if (heap := self.heap_at(address)) is None:
             return None
         segment = (address - heap.addresses.start) // heap.segment_size
@@ -72,12 +81,9 @@ class CodeCache:
         return blob if 0 <= address - blob.address < size else None
 
     def blobs(self, damage: Damage) -> Iterator[Blob]:
-        """Every live blob, in order of heap and address."""
         for heap in self.heaps:
-            try:
+            with damage.reading(f"the segment map of code heap {heap.number}"):
                 yield from self._blobs_of(heap, damage)
-            except Unreadable as error:
-                damage.add(error, f"the segment map of code heap {heap.number}", None)
 
     def _blobs_of(self, heap: CodeHeap, damage: Damage) -> Iterator[Blob]:
         segments = self._vm.memory.read(heap.segment_map, len(heap.addresses) // heap.segment_size)
@@ -94,18 +100,20 @@ class CodeCache:
                 if blob:
                     yield blob._replace(room=length * heap.segment_size - self._block_size)
             except Unreadable as error:
-                damage.add(error, "a block of the code cache", start + self._block_size)
+                damage.record(error, "a block of the code cache", start + self._block_size)
             segment += length
 
     def _settle(self, heap: CodeHeap, start: int, stated: int, mapped: int, blob: Blob | None, damage: Damage) -> int:
         """The length of a block whose header and the segment map disagree. The blob's own size decides."""
         problem = f"its header gives it {stated:,} segments, and the segment map {mapped:,}"
-        if blob and stated == -(-(blob.size + self._block_size) // heap.segment_size) > 0:
-            wrong = heap.segment_map + (start - heap.addresses.start) // heap.segment_size + min(stated, mapped)
+        needed = math.ceil((blob.size + self._block_size) / heap.segment_size) if blob else 0
+        if 0 < stated == needed:
+            first_segment = (start - heap.addresses.start) // heap.segment_size
+            wrong = heap.segment_map + first_segment + min(stated, mapped)
             length, error = stated, BadDataError(problem, wrong, 1)
         else:
             length, error = mapped, BadDataError(problem, start, self._block_size)
-        damage.add(error, "a block of the code cache", start + self._block_size)
+        damage.record(error, "a block of the code cache", start + self._block_size)
         return length
 
     def _blob(self, block: int, block_size: int) -> Blob:
@@ -116,38 +124,47 @@ class CodeCache:
         is_nmethod = name in _NMETHOD_NAMES or fields["_header_size"] == self._nmethod_size
         return Blob(address, fields["_size"], block_size - self._block_size, name, is_nmethod)
 
-    def _heap_addresses(self) -> list[int]:
-        layouts, memory = self._vm.layouts, self._vm.memory
-        if layouts.find("CodeCache", "_heap"):
-            return [layouts.static("CodeCache", "_heap")]
-        if not (array := layouts.static("CodeCache", "_heaps")):
-            return []
-        owner = "GrowableArrayBase" if "GrowableArrayBase" in layouts.structs else "GenericGrowableArray"
-        if not 0 <= (count := layouts.read(array, owner, "_len")) <= _MOST_HEAPS:
-            raise BadDataError(f"the code cache claims {count:,} heaps", array)
-        elements = layouts.read(array, "GrowableArray<int>", "_data")
-        return [memory.word(elements + index * memory.word_size) for index in range(count)]
+    def _read_name(self, at: int) -> str | None:
+        # A name outside the library may dangle, into a thread's stack for one.
+        name = or_none(self._vm.memory.c_string, at) if at in self._vm.library.addresses else None
+        return None if name is None else name.decode(errors="backslashreplace")
 
-    def _heap(self, index: int, address: int) -> CodeHeap:
-        layouts, space = self._vm.layouts, self._vm.reader("VirtualSpace", "_low _high")
-        code, segments = (space(address + layouts.offset("CodeHeap", name)) for name in ("_memory", "_segmap"))
-        shift = layouts.read(address, "CodeHeap", "_log2_segment_size")
-        if not (3 <= shift <= 16 and 0 <= code["_high"] - code["_low"] < 1 << 40):
-            raise BadDataError(f"code heap {index} has impossible bounds or segments", address)
-        return CodeHeap(index, range(code["_low"], code["_high"]), segments["_low"], 1 << shift)
+    def _heap_objects(self) -> list[Object]:
+        code_cache = self._vm.object("CodeCache")
+        if code_cache.has("_heap"):
+            return [code_cache._heap[0]]
+        heaps = code_cache._heaps.cast("GrowableArray<CodeHeap*>*")
+        pointers = list(islice(self._vm.elements(heaps), _MOST_HEAPS + 1))
+        if len(pointers) > _MOST_HEAPS:
+            raise BadDataError(f"the code cache claims more than {_MOST_HEAPS} heaps", heaps.value())
+        return [pointer[0] for pointer in pointers]
 
-
-def code_cache(input: Input) -> CodeCache:
-    return input.cached(_code_cache)
+    def _heap(self, number: int, name: str | None, heap: Object) -> CodeHeap:
+        low, high = heap._memory._low.value(), heap._memory._high.value()
+        shift = heap._log2_segment_size.value()
+        if shift not in _SEGMENT_SHIFTS or not 0 <= high - low < _LARGEST_HEAP:
+            raise BadDataError(f"code heap {number} has impossible bounds or segments", heap.address)
+        return CodeHeap(number, name, range(low, high), heap._segmap._low.value(), 1 << shift)
 
 
-def may_be_metadata(input: Input, address: int) -> bool:
-    """False where no class, method or profile can be. It spares `info` a walk of them all to place a pc."""
-    region = input.memory.region_at(address)
+def code_heap_at(vm: Vm, address: int) -> CodeHeap | None:
+    """The heap of the code cache that holds an address."""
+    return vm.cached(_CodeCache).heap_at(address)
+
+
+def blob_at(vm: Vm, address: int) -> Blob | None:
+    """The blob that holds an address, found through the segment map with no walk, as CodeHeap::find_start does."""
+    return vm.cached(_CodeCache).blob_at(address)
+
+
+def walk_blobs(vm: Vm, damage: Damage | None = None) -> Iterator[Blob]:
+    """Every live blob, in order of heap and address."""
+    return vm.cached(_CodeCache).blobs(damage or vm.damage)
+
+
+def may_be_metadata(vm: Vm, address: int) -> bool:
+    """False where no class, method or profile can be. It spares a walk of them all to place a pc."""
+    region = vm.memory.region_at(address)
     if region is None or (region.permissions == "r-x" and not region.label.endswith((".jsa", ".aot"))):
         return False
-    return address not in require_vm(input).library.addresses and code_cache(input).heap_at(address) is None
-
-
-def _code_cache(input: Input) -> CodeCache:
-    return CodeCache(require_vm(input))
+    return address not in vm.library.addresses and code_heap_at(vm, address) is None

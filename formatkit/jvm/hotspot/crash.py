@@ -1,116 +1,126 @@
-"""Recovers the signal that crashed the VM.
+"""Recovers the signal that crashed the VM (utilities/vmError.cpp, VMError::report_and_die).
 
 The VM's handler reports the crash and then calls abort, so the core's notes show only SIGABRT. The kernel's
 record of the first signal is still on the stack, but among the stale ones of null checks and safepoints, and
-those of further crashes during the report. The VM's error reporter keeps pointers to the right one.
+those of further crashes during the report. VMError keeps pointers to the right one, in _siginfo and _context.
 """
 
 from __future__ import annotations
 
+import re
 import sys
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from pathlib import Path
 
-from formatkit.jvm.hotspot.names import readable
-from formatkit.jvm.hotspot.vm import Vm
+from formatkit.architectures import SignalFrame
+from formatkit.engine.input import Input
+from formatkit.errors import UsageError
+from formatkit.jvm.damage import or_none
+from formatkit.jvm.hotspot.vm import Vm, find
 from formatkit.memory.space import Memory
-from formatkit.model.description import Crash
-from formatkit.model.source import Process
-from formatkit.sources.linux import FAULT_SIGNALS, signal_name
+from formatkit.model.source import Crash, Process
+from formatkit.sources.linux import FAULT_SIGNALS, SIGFPE, SIGILL, crash_in_notes, signal_name
 
-_SIGILL, _SIGFPE = 4, 8
-_SIGINFO_SIZE = 128
 _LARGEST_DATA = 64 << 20
 _LARGEST_FRAME = 1 << 20
 _WORDS_OF_VM_ERROR = 12
+_SI_SIGNO, _SI_ERRNO, _SI_CODE = 0, 4, 8
+
+_HS_ERR_HEAD_SIZE = 4 << 20
+_HS_ERR_SIGNAL = re.compile(r"# +(SIG\w+) \(0x\w+\) at pc=(0x[0-9a-fA-F]+), pid=(\d+)")
+_HS_ERR_OTHER_ERROR = re.compile(r"# +((?:Internal|Out of Memory) Error \(.*\)), pid=(\d+)")
+_HS_ERR_FAULT_ADDRESS = re.compile(r"siginfo: ?si_signo.*si_addr[:=] ?(0x[0-9a-fA-F]+)")
 
 
-class _Frame(NamedTuple):
-    """The kernel's rt_sigframe: how far its ucontext is from its siginfo, and where that has the pc and the sp."""
-
-    distances: tuple[int, ...]
-    pc: int
-    sp: int
-
-
-# A second ucontext is there with transactional memory, and the trampoline has six instructions or seven.
-_PPC64 = _Frame(tuple(-(1696 * contexts + rest) for contexts in (1, 2) for rest in (56, 64)), 488, 240)
-_FRAMES = {
-    "x86_64": _Frame((-304,), 168, 160),
-    "x86": _Frame((_SIGINFO_SIZE,), 76, 48),
-    "aarch64": _Frame((_SIGINFO_SIZE,), 440, 432),
-    "arm32": _Frame((_SIGINFO_SIZE,), 92, 84),
-    "ppc64": _PPC64,
-    "ppc64le": _PPC64,
-    "riscv64": _Frame((_SIGINFO_SIZE,), 176, 192),
-    "s390x": _Frame((_SIGINFO_SIZE,), 48, 176),
-}
+def find_crash(input: Input) -> Crash | None:
+    """The signal that the VM began to report, a fault that it never saw, or a fatal error that it raised itself."""
+    vm, process = find(input), input.source.process
+    if process is None:
+        return None
+    if vm and (reported := _reported_signal(vm, process)):
+        return reported
+    noted = crash_in_notes(process)
+    if noted is None or process.signal in FAULT_SIGNALS:
+        return noted
+    reporter = vm and vm.layouts.find("VMError", "_thread")
+    if reporter and or_none(input.memory.word, reporter.offset):
+        return replace(noted, pc=None, where="the VM reported a fatal error; --hs-err FILE says which")
+    return None
 
 
-def recorded_crash(vm: Vm, process: Process, arch: str | None) -> Crash | None:
-    """The signal that the VM began to report; None if there was none."""
-    if (frame := _FRAMES.get(arch or "")) is None:
+def read_hs_err(path: Path) -> tuple[Crash, int]:
+    """The crash that an hs_err_pidN.log gives, and the id of its process."""
+    try:
+        with path.open(encoding="utf-8", errors="replace") as file:
+            text = file.read(_HS_ERR_HEAD_SIZE)
+    except OSError as error:
+        raise UsageError(f"cannot open {path}: {error.strerror}") from error
+    if signal := _HS_ERR_SIGNAL.search(text):
+        fault = _HS_ERR_FAULT_ADDRESS.search(text)
+        crash = Crash(signal[1], int(signal[2], 16), int(fault[1], 16) if fault else None, origin=path.name)
+        return crash, int(signal[3])
+    if other := _HS_ERR_OTHER_ERROR.search(text):
+        return Crash("SIGABRT", where=other[1], origin=path.name), int(other[2])
+    raise UsageError(f"{path} is no hs_err file in UTF-8: it has no line like `#  SIGSEGV (0xb) at pc=0x…, pid=…`")
+
+
+def _reported_signal(vm: Vm, process: Process) -> Crash | None:
+    architecture = vm.input.source.architecture
+    if architecture is None or (frame := architecture.signal_frame) is None:
         return None
     for area in _reporter_areas(vm, process):
         words = _words(vm.memory, area)
         pointers = set(words)
-        for distance in frame.distances:
+        for distance in frame.context_distances:
             for info in _on_stacks(vm, process, (pointer for pointer in pointers if pointer + distance in pointers)):
-                if crash := _read_frame(vm.memory, info, info + distance, frame, arch):
+                if crash := _read_frame(vm.memory, info, info + distance, frame):
                     _keep(vm.memory, area, words, info, info + distance)
                     return crash
     return None
 
 
-def noted_crash(vm: Vm | None, process: Process) -> Crash | None:
-    """A fault that never reached the VM's handler, or a fatal error that the VM raised itself."""
-    if process.signal in FAULT_SIGNALS:
-        pc = process.threads[0].pc if process.threads else None
-        return Crash(signal_name(process.signal), pc, process.fault_address, origin="the core's notes")
-    reporter = vm and vm.layouts.find("VMError", "_thread")
-    if vm and reporter and process.signal and readable(vm.memory.word, reporter.offset):
-        where = "the VM reported a fatal error; --hs-err FILE says which"
-        return Crash(signal_name(process.signal), where=where, origin="the core's notes")
-    return None
-
-
-def ending(vm: Vm | None, process: Process) -> str | None:
-    """The signal that had a core written although no crash is known."""
-    record = "with no fault on record" if vm else "perhaps after a crash; --hs-err FILE would tell"
-    return f"{signal_name(process.signal)}, {record}" if process.signal else None
-
-
 def _reporter_areas(vm: Vm, process: Process) -> Iterator[range]:
-    """Where the reporter's fields may be. They are static but in JDK 8, where a static points at them on a stack."""
-    memory = vm.memory
+    """Where VMError's fields may be. They are static but in JDK 8, where a static points at them on a stack."""
+    memory, word = vm.memory, vm.memory.word_size
     for data in vm.library.data:
-        area = range(data.start - data.start % memory.word_size, min(data.stop, data.start + _LARGEST_DATA))
+        area = range(data.start - data.start % word, min(data.stop, data.start + _LARGEST_DATA))
         if vm.jdk > 8:
             yield area
             continue
         words = _words(memory, area)
         for pointer in _on_stacks(vm, process, set(words)):
-            size = _WORDS_OF_VM_ERROR * memory.word_size
-            fields = set(_words(memory, reporter := range(pointer, pointer + size)))
-            if sum(0 < field - pointer < _LARGEST_FRAME for field in fields) > 1:
+            reporter = range(pointer, pointer + _WORDS_OF_VM_ERROR * word)
+            up_the_stack = {field for field in _words(memory, reporter) if 0 < field - pointer < _LARGEST_FRAME}
+            if len(up_the_stack) > 1:
                 _keep(memory, area, words, pointer)
                 yield reporter
 
 
 def _on_stacks(vm: Vm, process: Process, pointers: Iterable[int]) -> list[int]:
     """Those that may point into a thread's latest frames. A cut core, or a live process, names no threads."""
+    tops = sorted(thread.sp for thread in process.threads if thread.sp)
+
+    def is_near_a_top(pointer: int) -> bool:
+        below = bisect_right(tops, pointer)
+        return below > 0 and pointer - tops[below - 1] < _LARGEST_FRAME
+
     outside = sorted(pointer for pointer in pointers if pointer not in vm.library.addresses)
-    if not (tops := sorted(thread.sp for thread in process.threads if thread.sp)):
-        return outside
-    return [p for p in outside if (above := bisect_right(tops, p)) and p - tops[above - 1] < _LARGEST_FRAME]
+    return list(filter(is_near_a_top, outside)) if tops else outside
 
 
-def _read_frame(memory: Memory, info: int, context: int, frame: _Frame, arch: str | None) -> Crash | None:
+def _read_frame(memory: Memory, info: int, context: int, frame: SignalFrame) -> Crash | None:
     word = memory.word_size
-    cells = [(info, 4), (info + 4, 4), (info + 8, 4), (info + 8 + word, word), (context + frame.pc, word)]
-    cells.append((context + frame.sp, word))
+    cells = [
+        (info + _SI_SIGNO, 4),
+        (info + _SI_ERRNO, 4),
+        (info + _SI_CODE, 4),
+        (info + _SI_CODE + word, word),
+        (context + frame.pc_offset, word),
+        (context + frame.sp_offset, word),
+    ]
     values = (int.from_bytes(memory.peek(*cell).data, memory.endian) for cell in cells)
     if (signal := next(values)) not in FAULT_SIGNALS or not all(memory.has(*cell) for cell in cells):
         return None
@@ -121,9 +131,9 @@ def _read_frame(memory: Memory, info: int, context: int, frame: _Frame, arch: st
     for cell in cells:
         memory.read(*cell)
     # With a code of zero or less a process sent the signal, and its id stands in place of an address.
-    fault_address = address if 0 < code < 1 << 31 else None
-    if arch == "s390x" and signal in (_SIGILL, _SIGFPE) and fault_address:
-        pc = fault_address  # The saved pc is already past the instruction.
+    fault_address = address if 0 < code < (1 << 31) else None
+    if frame.pc_follows_fault and signal in (SIGILL, SIGFPE) and fault_address:
+        pc = fault_address
     return Crash(signal_name(signal), pc, fault_address, origin="the signal frame on the crashing thread's stack")
 
 

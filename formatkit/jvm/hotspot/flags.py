@@ -1,52 +1,67 @@
-"""The VM's -XX flags."""
+"""How the VM was run: its -XX flags (runtime/flags/jvmFlag.hpp) and its arguments (runtime/arguments.hpp)."""
 
 from __future__ import annotations
 
+import re
+import shlex
 import struct
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
-from formatkit.errors import BadDataError
-
-if TYPE_CHECKING:
-    from formatkit.jvm.hotspot.vm import Vm
+from formatkit.errors import BadDataError, FaultError
+from formatkit.jvm.vm import BaseVm
+from formatkit.model.objects import Object
 
 FlagValue = bool | int | float | str | None
 
 _MOST_FLAGS = 20_000
 _LONGEST_VALUE = 1 << 20
-_ORIGIN_MASK = 0xF
+_MOST_ARGUMENTS = 100_000
+_LONGEST_ARGUMENT = 4 << 20
+_VALUE_ORIGIN_MASK = 0xF
 # JVMFlag::FlagType, which took the place of type names in JDK 16.
 _TYPES = ("bool", "int", "uint", "intx", "uintx", "uint64_t", "size_t", "double", "ccstr", "ccstrlist")
+_COLLECTORS = {
+    "UseG1GC": "G1",
+    "UseZGC": "ZGC",
+    "UseShenandoahGC": "Shenandoah",
+    "UseEpsilonGC": "Epsilon",
+    "UseConcMarkSweepGC": "CMS",
+    "UseParallelGC": "Parallel",
+    "UseParNewGC": "ParNew",
+}
+# What stands before a property's value or an agent's options, as Arguments::parse_each_vm_init_arg splits them.
+_BEFORE_VALUE = re.compile(rb"(?:-D|-agentlib:|-agentpath:|-javaagent:)[^=]*=|-Xrun[^:]*:")
+_BEFORE_PROGRAM_ARGUMENTS = re.compile(rb"[^ ]* ")
 
 
 class Flags:
     """Looks flags up by name. Values are read when they are asked for."""
 
-    def __init__(self, vm: Vm) -> None:
+    def __init__(self, vm: BaseVm) -> None:
         self._vm = vm
-        layouts = vm.layouts
-        self._struct = "JVMFlag" if "JVMFlag" in layouts.structs else "Flag"
-        first, count = layouts.static(self._struct, "flags"), layouts.static(self._struct, "numFlags")
+        self._struct = "JVMFlag" if "JVMFlag" in vm.layouts.structs else "Flag"
+        table = vm.object(self._struct)
+        first, count = table.flags.value(), table.numFlags.value()
         if count > _MOST_FLAGS:
-            raise BadDataError(f"the VM claims {count:,} flags", layouts.offset(self._struct, "numFlags"))
-        size, read = layouts.struct(self._struct).size, vm.reader(self._struct, "_name _type _flags")
-        entries = (read(at) | {"at": at} for at in (first + index * size for index in range(count)))
-        self._entries = {vm.string(entry["_name"]): entry for entry in entries if entry["_name"]}
+            raise BadDataError(f"the VM claims {count:,} flags", table.numFlags.address)
+        read = vm.layouts.reader(self._struct, ("_name", "_type", "_flags"))
+        entries = (read(at) | {"at": at} for at in (first + index * table.type.size for index in range(count)))
+        self._entries = {self._text(entry["_name"]): entry for entry in entries if entry["_name"]}
 
     def get(self, name: str) -> FlagValue:
         """A flag's value; None if this build has no such flag."""
         if (entry := self._entries.get(name)) is None:
             return None
-        vm, memory = self._vm, self._vm.memory
-        at = memory.word(entry["at"] + vm.layouts.offset(self._struct, "_addr"))
-        match type := _TYPES[entry["_type"]] if 0 <= entry["_type"] < len(_TYPES) else vm.string(entry["_type"]):
+        memory = self._vm.memory
+        at = memory.word(entry["at"] + self._vm.layouts.offset(self._struct, "_addr"))
+        type = _TYPES[entry["_type"]] if 0 <= entry["_type"] < len(_TYPES) else self._text(entry["_type"])
+        match type:
             case "bool":
                 return bool(memory.u8(at))
             case "double":
                 return float(struct.unpack("<d", memory.u64(at).to_bytes(8, "little"))[0])
             case "ccstr" | "ccstrlist":
-                text = memory.word(at)
-                return vm.string(text, _LONGEST_VALUE) if text else None
+                return self._vm.object("char*", at).string(_LONGEST_VALUE)
         size = {"int": 4, "uint": 4, "uint64_t": 8}.get(type, memory.word_size)
         return memory.integer(at, size, signed=type in ("int", "intx"))
 
@@ -57,4 +72,43 @@ class Flags:
 
     def changed(self) -> dict[str, FlagValue]:
         """The flags that the user, or the VM's own ergonomics, set."""
-        return {name: self.get(name) for name in sorted(self._entries) if self._entries[name]["_flags"] & _ORIGIN_MASK}
+        names = (name for name, entry in self._entries.items() if entry["_flags"] & _VALUE_ORIGIN_MASK)
+        return {name: self.get(name) for name in sorted(names)}
+
+    def collector(self) -> str:
+        """The garbage collector's name. JDK 8 sets no flag when it falls back on the serial one."""
+        return next((name for flag, name in _COLLECTORS.items() if self.get(flag)), "Serial")
+
+    def _text(self, address: int) -> str:
+        return self._vm.memory.c_string(address).decode(errors="backslashreplace")
+
+
+def command_line(vm: BaseVm) -> str:
+    """From the VM's own copy, since a core's notes keep only 80 characters."""
+    options = [option.string(_LONGEST_ARGUMENT) or "" for option in _options(vm)]
+    command = vm.object("Arguments")._java_command.string(_LONGEST_ARGUMENT) or ""
+    return f"{shlex.join(['java', *options])} {command}".strip()
+
+
+def private_arguments(vm: BaseVm) -> Iterator[range]:
+    """The bytes of the values of -D properties, of agents' options and of the program's own arguments."""
+    for option in _options(vm):
+        yield from _after(vm, _BEFORE_VALUE, option.value())
+    yield from _after(vm, _BEFORE_PROGRAM_ARGUMENTS, vm.object("Arguments")._java_command.value())
+
+
+def _options(vm: BaseVm) -> Iterator[Object]:
+    arguments = vm.object("Arguments")
+    if not 0 <= (count := arguments._num_jvm_args.value()) <= _MOST_ARGUMENTS:
+        raise BadDataError(f"it claims {count:,} arguments")
+    return (arguments._jvm_args_array[index] for index in range(count))
+
+
+def _after(vm: BaseVm, start: re.Pattern[bytes], address: int) -> Iterator[range]:
+    """The rest of the C string at an address, if it starts so."""
+    try:
+        text = vm.memory.c_string(address, _LONGEST_ARGUMENT)
+    except FaultError as error:
+        text = vm.memory.peek(address, error.address - address).data
+    if (match := start.match(text)) and match.end() < len(text):
+        yield range(address + match.end(), address + len(text))

@@ -1,12 +1,12 @@
-"""Finds libjvm.so in a process, and looks up its dynamic symbols."""
+"""Finds libjvm.so in a process, and looks up its dynamic symbols as glibc's do_lookup_x does (elf/dl-lookup.c)."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import reduce
 from itertools import count, islice
 from pathlib import PurePosixPath
 
+from formatkit import architectures
 from formatkit.errors import BadDataError
 from formatkit.memory.space import Memory
 from formatkit.model.source import Process
@@ -16,8 +16,9 @@ from formatkit.sources.link_map import dynamic_entries
 LIBRARY_NAME = "libjvm.so"
 
 _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_GNU_HASH = 4, 5, 6, 0x6FFFFEF5
-_EM_S390 = 22
-_WRITABLE = 2
+_PF_W = 2
+_GNU_HASH_HEADER_SIZE = 16
+_END_OF_CHAIN = 1
 _LONGEST_CHAIN = 4096
 
 
@@ -26,16 +27,15 @@ class Library:
 
     def __init__(self, memory: Memory, base: int) -> None:
         self.memory = memory
-        self.header = elf.parse_header(memory.read(base, 64))
-        segments = elf.read_segments(
-            self.header, lambda offset, size: memory.read(base + offset, size), self.header.segment_count
-        )
+        self._header = elf.parse_header(memory.read(base, 64))
+        stated = self._header.segment_count
+        segments = elf.read_segments(self._header, lambda offset, size: memory.read(base + offset, size), stated)
         loads = [segment for segment in segments if segment.type == elf.PT_LOAD]
         if not loads:
             raise BadDataError(f"the ELF file at {base:#x} has nothing to load", base)
         self._bias = base - loads[0].address + loads[0].offset
         self.addresses = range(base, self._placed(loads[-1]).stop)
-        self.data = [self._placed(load) for load in loads if load.flags & _WRITABLE]
+        self.data = [self._placed(load) for load in loads if load.flags & _PF_W]
         dynamic = next((segment for segment in segments if segment.type == elf.PT_DYNAMIC), None)
         entries = dict(dynamic_entries(memory, self._bias + dynamic.address)) if dynamic else {}
         # glibc makes these addresses absolute, but not on riscv64; musl never does.
@@ -47,8 +47,10 @@ class Library:
             return None
         memory, wanted = self.memory, name.encode()
         chain = self._gnu_chain(wanted) if _DT_GNU_HASH in self._tables else self._sysv_chain(wanted)
+        # In both classes, an Elf_Sym starts with st_name and has st_value a word in.
+        entry_size = 24 if memory.word_size == 8 else 16
         for index in islice(chain, _LONGEST_CHAIN):
-            entry = self._tables[_DT_SYMTAB] + index * (8 + 2 * memory.word_size)
+            entry = self._tables[_DT_SYMTAB] + index * entry_size
             if memory.c_string(self._tables[_DT_STRTAB] + memory.u32(entry)) == wanted:
                 value = memory.word(entry + memory.word_size)
                 return self._bias + value if value else None
@@ -60,24 +62,27 @@ class Library:
     def _gnu_chain(self, name: bytes) -> Iterator[int]:
         memory, table = self.memory, self._tables[_DT_GNU_HASH]
         bucket_count, first_hashed, filter_words = (memory.u32(table + 4 * index) for index in range(3))
-        buckets = table + 16 + filter_words * memory.word_size
-        hashed = reduce(lambda value, byte: (value * 33 + byte) & 0xFFFFFFFF, name, 5381)
+        buckets = table + _GNU_HASH_HEADER_SIZE + filter_words * memory.word_size
+        hashed = 5381
+        for byte in name:
+            hashed = (hashed * 33 + byte) & 0xFFFFFFFF
         if not bucket_count or not (first := memory.u32(buckets + 4 * (hashed % bucket_count))):
             return
         for index in count(first):
             yield index
-            if memory.u32(buckets + 4 * (bucket_count + index - first_hashed)) & 1:
+            if memory.u32(buckets + 4 * (bucket_count + index - first_hashed)) & _END_OF_CHAIN:
                 return
 
     def _sysv_chain(self, name: bytes) -> Iterator[int]:
         memory, table = self.memory, self._tables.get(_DT_HASH)
-        width = memory.word_size if self.header.machine == _EM_S390 else 4
+        architecture = architectures.of_elf(self._header.machine, memory.word_size, memory.endian)
+        width = architecture.elf_hash_entry_size if architecture else 4
         if table is None or not (bucket_count := memory.integer(table, width)):
             return
         hashed = 0
         for byte in name:
             hashed = (hashed << 4) + byte
-            hashed = (hashed ^ (hashed >> 24 & 0xF0)) & 0x0FFFFFFF
+            hashed = (hashed ^ ((hashed >> 24) & 0xF0)) & 0x0FFFFFFF
         index = memory.integer(table + width * (2 + hashed % bucket_count), width)
         while index:
             yield index

@@ -1,52 +1,88 @@
-"""Finds MethodData: all of them through the loaded classes, or one from an address in it."""
+"""Finds MethodData, through the loaded classes or from an address in one, and gives all their records as arrays."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from formatkit.jvm.damage import Damage, Unreadable
 from formatkit.jvm.hotspot.code_cache import may_be_metadata
-from formatkit.jvm.hotspot.damage import Damage, Unreadable
-from formatkit.jvm.hotspot.method_data import LARGEST_PROFILE, Profile, ProfileReader
-from formatkit.jvm.hotspot.names import readable
-from formatkit.jvm.hotspot.vm import Vm, require_vm
+from formatkit.jvm.hotspot.metadata import MethodNames, all_classes, all_methods
+from formatkit.jvm.hotspot.method_data import (
+    BCI_AT,
+    FLAGS_AT,
+    LARGEST_PROFILE,
+    OLD_TRAP_SHIFT,
+    PROFILE_PARTS,
+    TRAPS_AT,
+    Profile,
+    ProfileReader,
+    Tag,
+)
+from formatkit.jvm.hotspot.vm import Vm
+from formatkit.jvm.vm import cached
+from formatkit.lazy import numpy as np
 from formatkit.model.finding import Finding
+from formatkit.model.intervals import Intervals
 
 if TYPE_CHECKING:
-    from formatkit.engine.input import Input
+    from numpy.typing import NDArray
 
-FORMAT = "hotspot.profile"
+    Positions = NDArray[np.intp]
 
 _LOOK_BACK = 64 << 10
+_SIZE_SIZE = 4
 # Damage spoils a profile or two. A wrong record size spoils many.
 _FEWEST_MISFITS = 4
 
 
 class Profiles(NamedTuple):
+    """Every MethodData, and the reader whose record sizes fit them."""
+
     reader: ProfileReader
-    profiles: list[Profile]
+    items: list[Profile]
     findings: list[Finding]
 
 
-def all_profiles(input: Input) -> Profiles:
-    return input.cached(_all_profiles)
+@cached
+def all_profiles(vm: Vm) -> Profiles:
+    """The profiles of the methods of all classes."""
+
+    def misfits(walk: Profiles) -> int:
+        return sum(profile.problem is not None for profile in walk.items)
+
+    expected = _jvmci_cells(vm)
+    walk = _walk(vm, expected)
+    if misfits(walk) >= _FEWEST_MISFITS:
+        # Vendors have ported both the arrival of that counter and its removal.
+        other = _walk(vm, 1 - expected)
+        return other if misfits(other) * _FEWEST_MISFITS <= misfits(walk) else walk
+    return walk
 
 
-def profile_at(input: Input, address: int) -> tuple[ProfileReader, Profile] | None:
+def profile_at(vm: Vm, address: int) -> tuple[ProfileReader, Profile] | None:
     """The MethodData that holds an address. Only for a damaged or huge one, or for none, are all of them walked."""
-    vm = require_vm(input)
-    if not may_be_metadata(input, address):
+    if not may_be_metadata(vm, address):
         return None
-    reader = ProfileReader(vm, _jvmci_cells(vm))
+    reader = _expected_reader(vm)
     if (nearby := _look_back(vm, address)) and not (profile := reader.read(*nearby)).problem:
         return reader, profile
-    reader, profiles, _ = all_profiles(input)
-    holding = (p for p in profiles if 0 <= address - p.address < (len(p.data) or reader.data_at))
-    found = max(holding, key=lambda profile: profile.address, default=None)
-    return (reader, found) if found else None
+    reader, profiles, _ = all_profiles(vm)
+    holding = [profiles[position] for position in _profile_index(vm).containing(address)]
+    return (reader, max(holding, key=lambda profile: profile.address)) if holding else None
 
 
-def profile_title(vm: Vm, method: int) -> str:
-    return f"the profile of {readable(vm.names.method, method) or f'method {method:#x}'}"
+@cached
+def _profile_index(vm: Vm) -> Intervals:
+    reader, profiles, _ = all_profiles(vm)
+    return Intervals([each.address for each in profiles], [len(each.data) or reader.data_at for each in profiles])
+
+
+@cached
+def _expected_reader(vm: Vm) -> ProfileReader:
+    return ProfileReader(vm, _jvmci_cells(vm))
 
 
 def _jvmci_cells(vm: Vm) -> int:
@@ -56,47 +92,123 @@ def _jvmci_cells(vm: Vm) -> int:
 
 def _look_back(vm: Vm, address: int) -> tuple[int, int] | None:
     """The MethodData around an address, and its method. Its size reaches the address, and its method points back."""
-    memory, layouts, word = vm.memory, vm.layouts, vm.memory.word_size
-    size_at, last = layouts.offset("MethodData", "_size"), address - address % word
+    memory, word = vm.memory, vm.memory.word_size
+    last = address - address % word
     first = max(0, last - _LOOK_BACK)
-    sizes = memory.peek(first + size_at, last - first + 4).data
+    sizes = memory.peek(first + vm.layouts.offset("MethodData", "_size"), last - first + _SIZE_SIZE).data
     for start in range(last, first - 1, -word):
-        if address - start < int.from_bytes(sizes[start - first : start - first + 4], memory.endian) <= LARGEST_PROFILE:
+        size = int.from_bytes(sizes[start - first : start - first + _SIZE_SIZE], memory.endian)
+        if address - start < size <= LARGEST_PROFILE:
             try:
-                method = layouts.read(start, "MethodData", "_method")
-                if layouts.read(method, "Method", "_method_data") == start:
-                    return start, method
+                method = vm.object("MethodData", start)._method
+                if method._method_data.value() == start:
+                    return start, method.value()
             except Unreadable:
                 continue
     return None
 
 
-def _all_profiles(input: Input) -> Profiles:
-    def misfits(walk: Profiles) -> int:
-        return sum(profile.problem is not None for profile in walk.profiles)
-
-    expected = _jvmci_cells(require_vm(input))
-    walk = _walk(input, expected)
-    if misfits(walk) >= _FEWEST_MISFITS:
-        # Vendors have ported both the arrival of that counter and its removal.
-        other = _walk(input, 1 - expected)
-        return other if misfits(other) * _FEWEST_MISFITS <= misfits(walk) else walk
-    return walk
-
-
-def _walk(input: Input, jvmci_cells: int) -> Profiles:
-    from formatkit.jvm.hotspot.methods import all_methods
-
-    vm, methods, damage = require_vm(input), all_methods(input), Damage(FORMAT)
+def _walk(vm: Vm, jvmci_cells: int) -> Profiles:
+    methods, damage = all_methods(vm), Damage()
     reader, profiles = ProfileReader(vm, jvmci_cells), []
     profiled = methods.profiles.nonzero()[0]
     for address, method in zip(methods.profiles[profiled].tolist(), methods.addresses[profiled].tolist(), strict=True):
         try:
             profile = reader.read(address, method)
         except Unreadable as error:
-            damage.add(error, profile_title(vm, method), address)
+            damage.record(error, vm.names.profile_title(method), address)
             continue
         profiles.append(profile)
         if profile.problem:
-            damage.add(profile.problem, profile_title(vm, method), address)
-    return Profiles(reader, profiles, methods.findings + damage.findings)
+            damage.record(profile.problem, vm.names.profile_title(method), address)
+    return Profiles(reader, profiles, damage.findings)
+
+
+class ProfileRecords:
+    """The records of all profiles. Each array has an element for each record.
+
+    `owners` is the number of each record's profile. A position counts bytes through all profiles, laid end to end.
+    """
+
+    def __init__(self, vm: Vm) -> None:
+        self._vm = vm
+        self.reader, self.profiles, self._findings = all_profiles(vm)
+        self._stored = b"".join([profile.data for profile in self.profiles])
+        self._starts = np.cumsum([0, *(len(profile.data) for profile in self.profiles)])
+        self.profile_addresses = np.array([profile.address for profile in self.profiles], np.uint64)
+        parts = [part for profile in self.profiles for part in profile.parts]
+        self.offsets = np.fromiter(chain.from_iterable(parts), np.intp)
+        self._counts = np.array(list(map(len, parts)), np.intp).reshape(-1, len(PROFILE_PARTS))
+        self.owners = np.repeat(np.arange(len(self.profiles)), self._counts.sum(axis=1))
+        self.positions = self._starts[self.owners] + self.offsets
+        self.tags = self.integers(self.positions, "u1")
+        self.method_names = MethodNames(vm, [profile.method for profile in self.profiles])
+
+    @property
+    def parts(self) -> Positions:
+        """The number of the part that each record is in."""
+        return np.repeat(np.arange(self._counts.size) % len(PROFILE_PARTS), self._counts.ravel())
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """What is wrong with the profiles, or with their pointers to their methods."""
+        damage = Damage(self._findings)
+        for position in self.method_names.unreadable:
+            mdo = self._vm.object("MethodData", self.profiles[position].address)
+            self.method_names.blame(position, damage, "the method of a profile", mdo.address, mdo._method.address)
+        return damage.findings
+
+    def of_kinds(self, tags: Sequence[Tag]) -> Positions:
+        """The numbers of the records with these tags."""
+        return np.flatnonzero(np.isin(self.tags, tags, kind="table"))
+
+    def bcis(self, records: Positions) -> NDArray[Any]:
+        return self.integers(self.positions[records] + BCI_AT, "u2")
+
+    def flags_and_traps(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        flags = self.integers(self.positions + FLAGS_AT, "u1")
+        if self.reader.has_trap_word:
+            return flags, self.integers(self.positions + TRAPS_AT, "u4")
+        return flags & ((1 << OLD_TRAP_SHIFT) - 1), flags >> OLD_TRAP_SHIFT
+
+    def integers(self, positions: Positions, kind: str) -> NDArray[Any]:
+        """The integers of a kind such as "u2" or "word" at aligned positions."""
+        dtype = self._vm.memory.dtype(kind)
+        found: NDArray[Any] = np.frombuffer(self._stored, dtype).take(positions // dtype.itemsize, mode="clip")
+        return found.astype(dtype.newbyteorder("="))
+
+    def counters(self, positions: Positions) -> NDArray[np.int64]:
+        """Cells that hold 32 bits, whatever is above them."""
+        return self.integers(positions, "word").astype(np.uint32).astype(np.int64)
+
+    def cell(self, records: Positions, number: Any) -> Positions:
+        """The position of a cell of each of these records."""
+        positions: Positions = self.positions[records] + self.reader.header_size + number * self.reader.word
+        return positions
+
+    def addresses(self, records: Positions, positions: Positions) -> NDArray[np.uint64]:
+        """The address of a position within each of these records."""
+        owners = self.owners[records]
+        offsets = (positions - self._starts[owners]).astype(np.uint64)
+        addresses: NDArray[np.uint64] = self.profile_addresses[owners] + offsets
+        return addresses
+
+    def check_classes(self, pointers: NDArray[Any], records: Positions, positions: Positions, damage: Damage) -> None:
+        """Record the cells, at these positions within these records, that are not null and lead to no class."""
+        names = self._vm.names
+        loaded = np.array(sorted([0, *(klass.address for klass in all_classes(self._vm).items)]), pointers.dtype)
+        strays = np.flatnonzero(loaded.take(np.searchsorted(loaded, pointers), mode="clip") != pointers)
+        cells = self.addresses(records[strays], positions[strays]).tolist()
+        for pointer, owner, cell in zip(pointers[strays].tolist(), self.owners[records[strays]], cells, strict=True):
+            try:
+                names.klass(pointer)
+            except Unreadable as error:
+                profile = self.profiles[owner]
+                what = f"a class pointer in {names.profile_title(profile.method)}"
+                damage.pointer(error, what, cell, range(cell, cell + self.reader.word), follows=bool(profile.problem))
+
+
+@cached
+def profile_records(vm: Vm) -> ProfileRecords:
+    """The records of `all_profiles`, as arrays."""
+    return ProfileRecords(vm)

@@ -1,31 +1,64 @@
-"""vmStructs: the tables in which HotSpot describes its own types, for debuggers."""
+"""vmStructs: the tables in which HotSpot describes its own types (runtime/vmStructs.hpp, struct VMStructEntry)."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 from formatkit.errors import BadDataError
 from formatkit.jvm.hotspot.library import Library
-from formatkit.jvm.hotspot.records import RecordReader
-from formatkit.model.layout import Field, FieldKind, Layouts, Struct
+from formatkit.jvm.vm import signed
+from formatkit.model.layout import Field, FieldKind, Layouts, RecordReader, Struct
 
 ROOT_SYMBOL = "gHotSpotVMStructs"
 
 _MOST_ENTRIES = 100_000
+_LONGEST_TYPE_NAME = 200
 _QUALIFIERS = re.compile(r"\b(?:const|volatile)\b")
+_CONTAINER = re.compile(r"(?:Growable)?Array<(.+)>")
 # Types that the tables leave out, or list without saying that they are signed.
 _SIGNED = {"signed char": 1, "int8_t": 1, "jbyte": 1, "int16_t": 2, "jshort": 2, "jint": 4, "int32_t": 4, "jlong": 8}
 _UNSIGNED = {"unsigned char": 1, "uint8_t": 1, "uint16_t": 2, "uint32_t": 4, "unsigned": 4}
 
 
 class _Type(NamedTuple):
-    base: str | None
-    size: int
-    kind: FieldKind | None
+    base: str | None = None
+    size: int = 0
+    kind: FieldKind | None = None
+
+
+class _Unexported(NamedTuple):
+    """A field that some builds do not export, which lies so many words and bytes from a `neighbour` that they do."""
+
+    type_name: str
+    neighbour: str
+    words: int = 0
+    bytes: int = 0
+
+
+_UNEXPORTED = {
+    ("ClassLoaderData", "_klasses"): _Unexported("Klass*", "_next", words=-4),
+    ("Klass", "_next_link"): _Unexported("Klass*", "_next_sibling", words=1),
+    ("MethodData", "_parameters_type_data_di"): _Unexported("jint", "_data_size", bytes=4),
+    ("nmethod", "_relocation_end"): _Unexported("address", "_data_end", words=2),
+}
+
+
+class _Layouts(Layouts):
+    """Also finds the unexported fields, though a structure's `fields` stay those that the VM lists."""
+
+    def find(self, struct: str, name: str) -> Field | None:
+        if found := super().find(struct, name):
+            return found
+        for owner in self.lineage(struct):
+            if (known := _UNEXPORTED.get((owner.name, name))) and (neighbour := super().find(struct, known.neighbour)):
+                offset = neighbour.offset + known.words * self.memory.word_size + known.bytes
+                return replace(self.type(known.type_name), name=name, offset=offset)
+        return None
 
 
 class VmStructs:
@@ -35,67 +68,79 @@ class VmStructs:
         self._library = library
         self._memory = memory = library.memory
         self._text = cache(lambda at: memory.c_string(at).decode(errors="backslashreplace") if at else "")
+        self._types: dict[str, _Type] = {}
+        self._with_fields: set[str] = set()
+        self._field_type = cache(self._describe)
 
     def layouts(self) -> Layouts:
         word = self._memory.word_size
-        types = self._types()
+        self._types = dict(self._read_types())
         columns = {"TypeName": word, "FieldName": word, "TypeString": word, "IsStatic": 4, "Offset": 8, "Address": word}
         entries = list(self._entries("Struct", columns))
-        owners = {self._text(entry["TypeName"]) for entry in entries}
+        self._with_fields = {self._text(entry["TypeName"]) for entry in entries}
         fields: defaultdict[str, dict[str, Field]] = defaultdict(dict)
-        shape = cache(lambda type_name: self._shape(type_name, types, owners))
         for entry in entries:
-            name, type_name = self._text(entry["FieldName"]), self._text(entry["TypeString"])
-            size, kind, target = shape(type_name)
+            name, type = self._text(entry["FieldName"]), self._field_type(self._text(entry["TypeString"]))
             static = bool(entry["IsStatic"])
-            field = Field(name, entry["Address" if static else "Offset"], size, kind, type_name, target, static)
+            offset = entry["Address" if static else "Offset"]
+            field = Field(name, offset, type.size, type.kind, type.type_name, type.target, static, type.element)
             # An array's first element is listed a second time, with no type.
             fields[self._text(entry["TypeName"])].setdefault(name, field)
-        known = dict.fromkeys(sorted(owners), _Type(None, 0, None)) | types
+        known = dict.fromkeys(sorted(self._with_fields), _Type()) | self._types
         structs = {name: Struct(name, type.size, fields[name], type.base) for name, type in known.items()}
-        return Layouts(self._memory, structs)
+        return _Layouts(self._memory, structs, cache(self._object_type))
 
-    def constants(self) -> dict[str, int]:
+    def int_constants(self) -> dict[str, int]:
         entries = self._entries("IntConstant", {"Name": self._memory.word_size, "Value": 4})
-        return {self._text(entry["Name"]): (entry["Value"] ^ 1 << 31) - (1 << 31) for entry in entries}
+        return {self._text(entry["Name"]): signed(entry["Value"], 32) for entry in entries}
 
-    def _types(self) -> dict[str, _Type]:
+    def long_constants(self) -> dict[str, int]:
+        entries = self._entries("LongConstant", {"Name": self._memory.word_size, "Value": 8})
+        return {self._text(entry["Name"]): entry["Value"] for entry in entries}
+
+    def _read_types(self) -> Iterator[tuple[str, _Type]]:
         word = self._memory.word_size
         flags = dict.fromkeys(("IsOopType", "IsIntegerType", "IsUnsigned"), 4)
-        types = {}
         for entry in self._entries("Type", {"TypeName": word, "SuperclassName": word, "Size": 8} | flags):
             kind: FieldKind | None = "pointer" if entry["IsOopType"] else None
             if entry["IsIntegerType"]:
                 kind = "unsigned" if entry["IsUnsigned"] else "signed"
             base = self._text(entry["SuperclassName"]) or None
-            types[self._text(entry["TypeName"])] = _Type(base, entry["Size"], kind)
-        return types
+            yield self._text(entry["TypeName"]), _Type(base, entry["Size"], kind)
 
-    def _shape(self, type_name: str, types: dict[str, _Type], owners: set[str]) -> tuple[int, FieldKind, str | None]:
-        """The size and kind of a field of some C++ type, and the structure that it embeds or points at."""
+    def _describe(self, type_name: str) -> Field:
+        """A nameless field of a C++ type."""
         name = _QUALIFIERS.sub("", type_name).strip()
+        if len(name) > _LONGEST_TYPE_NAME:
+            return Field("", 0, 0, "opaque", type_name)
         if name.endswith("*") or name == "address":
-            target = name.removesuffix("*").strip()
-            return (
-                self._memory.word_size,
-                "string" if target == "char" else "pointer",
-                target if target in owners else None,
-            )
+            pointee = name.removesuffix("*").strip() if name != "address" else "unsigned char"
+            target = pointee if pointee in self._with_fields else None
+            kind: FieldKind = "string" if pointee == "char" else "pointer"
+            return Field("", 0, self._memory.word_size, kind, type_name, target, element=self._object_type(pointee))
         if name in _SIGNED:
-            return _SIGNED[name], "signed", None
+            return Field("", 0, _SIGNED[name], "signed", type_name)
         if name in _UNSIGNED:
-            return _UNSIGNED[name], "unsigned", None
-        _, size, kind = types.get(name, (None, 0, None))
-        if kind is None and name in owners:
-            return size, "embedded", name
-        return size, kind or ("unsigned" if size in (1, 2, 4, 8) else "opaque"), None
+            return Field("", 0, _UNSIGNED[name], "unsigned", type_name)
+        type, container = self._types.get(name, _Type()), _CONTAINER.fullmatch(name)
+        element = self._object_type(container[1]) if container else None
+        if type.kind is None and name in self._with_fields:
+            return Field("", 0, type.size, "embedded", type_name, name, element=element)
+        kind = type.kind or ("unsigned" if type.size in (1, 2, 4, 8) else "opaque")
+        return Field("", 0, type.size, kind, type_name, element=element)
+
+    def _object_type(self, type_name: str) -> Field:
+        """As for a field, but a class that only inherits its fields is a structure too."""
+        described, type = self._field_type(type_name), self._types.get(type_name, _Type())
+        return replace(described, kind="embedded", target=type_name) if type.base and not type.kind else described
 
     def _entries(self, table: str, columns: dict[str, int]) -> Iterator[dict[str, int]]:
         """The rows of a table, whose own layout is in further symbols. The first column is null after the last."""
         memory, prefix = self._memory, f"gHotSpotVM{table}"
         offsets = {name: memory.u64(self._symbol(f"{prefix}Entry{name}Offset")) for name in columns}
         read = RecordReader(memory, (Field(name, offsets[name], size, "unsigned") for name, size in columns.items()))
-        first, stride = memory.word(self._symbol(f"{prefix}s")), memory.u64(self._symbol(f"{prefix}EntryArrayStride"))
+        first = memory.word(self._symbol(f"{prefix}s"))
+        stride = memory.u64(self._symbol(f"{prefix}EntryArrayStride"))
         key = next(iter(columns))
         for index in range(_MOST_ENTRIES):
             if not (entry := read(first + index * stride))[key]:

@@ -1,21 +1,34 @@
-"""The DDR blob: the VM's own description of its structures, loaded from j9ddr.dat at start-up."""
+"""The DDR blob: the VM's own description of its structures, loaded from j9ddr.dat at start-up.
+
+OMR's ddr/lib/ddr-blobgen/java/genBinaryBlob.cpp writes it.
+"""
 
 from __future__ import annotations
 
+import re
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from formatkit import BadDataError, Limits, Memory, Struct
-from formatkit.jvm.j9.field_types import make_field
-from formatkit.jvm.j9.reading import packer
+from formatkit.errors import BadDataError
+from formatkit.jvm.j9.primitives import SRP_SIZE, packer
+from formatkit.limits import Limits
+from formatkit.memory.space import Memory
+from formatkit.model.layout import Field, FieldKind, Struct
 
 _HEADER = "IxBxxIII"
 _STRUCTURE = "5I"
 _MEMBER_SIZE = 12
 _VERSION = 1
 _NO_STRING = 0xFFFFFFFF
+_LONGEST_TYPE_NAME = 200
+_QUALIFIERS = re.compile(r"\b(?:const|volatile|struct|class|union|enum)\s+|\s+")
+_INTEGER = re.compile(r"([UI])_?(8|16|32|64|DATA)")
+_RELATIVE = re.compile(r"J9(W?)SRP(?:\((.*)\))?")
+# The blob spells char as U8, so only a field's name tells text from other bytes.
+_NAME_OF_TEXT = re.compile(r"(name|path|home|dir|directory|level|callsite|version|gpinfo)$", re.IGNORECASE)
 
 
 class _Entry(NamedTuple):
@@ -58,12 +71,16 @@ class Blob(Mapping[str, Struct]):
             self._structs[name] = self._build(name, self._entries[name])
         return self._structs[name]
 
-    def constants(self, name: str) -> Mapping[str, int]:
+    def constants(self, name: str) -> dict[str, int]:
         """The constants that hang off a structure; none if the blob lacks it."""
         if name not in self._constants and (entry := self._entries.get(name)):
             pairs = packer(self._memory, "IQ").iter_unpack(self._records[entry.constants])
             self._constants[name] = {self._string(key): value for key, value in pairs}
         return self._constants.get(name, {})
+
+    def type(self, name: str) -> Field:
+        """A nameless field of a type."""
+        return make_field("", name, 0, 0, self._memory, self._size_of)
 
     def _index(self, count: int) -> Iterator[tuple[str, _Entry]]:
         head, position = packer(self._memory, _STRUCTURE), 0
@@ -103,3 +120,40 @@ class Blob(Mapping[str, Struct]):
 
     def _damaged(self, problem: str) -> BadDataError:
         return BadDataError(f"the structure blob at {self._address:#x} {problem}", self._address)
+
+
+def make_field(
+    name: str, type_name: str, offset: int, room: int, memory: Memory, size_of: Callable[[str], int | None]
+) -> Field:
+    """What a type name, which is loose C, says about a field.
+
+    `room` is the distance to the next field, which is all that is known of an array's length.
+    """
+
+    def field(size: int, kind: FieldKind, target: str | None = None) -> Field:
+        return Field(name, offset, size, kind, type_name, target)
+
+    def leading_to(pointee: str | None, pointer: Field) -> Field:
+        if not pointee or len(pointee) > _LONGEST_TYPE_NAME:
+            return pointer
+        return replace(pointer, element=make_field("", pointee, 0, 0, memory, size_of))
+
+    bare = _QUALIFIERS.sub("", type_name)
+    if integer := _INTEGER.fullmatch(bare):
+        size = memory.word_size if integer[2] == "DATA" else int(integer[2]) // 8
+        return field(size, "signed" if integer[1] == "I" else "unsigned")
+    if bare in ("U8*", "char*") and _NAME_OF_TEXT.search(name):
+        return leading_to("U8", field(memory.word_size, "string"))
+    if bare.endswith("*"):
+        pointee = bare.removesuffix("*")
+        return leading_to(pointee, field(memory.word_size, "pointer", None if size_of(pointee) is None else pointee))
+    if relative := _RELATIVE.fullmatch(bare):
+        is_wide, pointee = relative.groups()
+        return leading_to(pointee, field(memory.word_size if is_wide else SRP_SIZE, "relative", pointee))
+    if bare == "bool":
+        return field(1, "unsigned")
+    if "enum " in type_name and bare.isidentifier():
+        return field(size_of(bare) or 4, "signed")
+    if size := size_of(bare) or 0:
+        return field(size, "embedded", bare)
+    return field(room, "opaque")

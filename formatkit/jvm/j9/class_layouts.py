@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from formatkit import BadDataError, Input
-from formatkit.jvm.j9.flags import ExtraClassFlag, FieldFlag, MethodFlag
-from formatkit.jvm.j9.lockword import MINIMIZE_FOOTPRINT, SYNCHRONIZED_ONLY
-from formatkit.jvm.j9.object_layout import lay_out
-from formatkit.jvm.j9.object_model import ClassSpec, FieldSpec, ObjectLayout, Storage, VmSettings
+from formatkit.errors import BadDataError
+from formatkit.jvm.damage import Damage
+from formatkit.jvm.j9.classes import RamClass, ram_reader
+from formatkit.jvm.j9.object_layout import (
+    MINIMIZE_FOOTPRINT,
+    SYNCHRONIZED_ONLY,
+    ClassSpec,
+    FieldSpec,
+    ObjectLayout,
+    Storage,
+    VmSettings,
+    lay_out,
+)
 from formatkit.jvm.j9.pools import read_pool
-from formatkit.jvm.j9.ram import RamClass, RamReader
-from formatkit.jvm.j9.reading import chain
-from formatkit.jvm.j9.report import Report
-from formatkit.jvm.j9.rom_members import Member, read_field
+from formatkit.jvm.j9.rom import ExtraClassFlag, FieldFlag, Member, MethodFlag, read_field
+from formatkit.jvm.j9.vm import Vm
+from formatkit.jvm.vm import linked_list
+from formatkit.model.objects import Object
 
 _DEEP_SCAN = "J9_EXTENDED_RUNTIME2_ENABLE_DEEPSCAN"
 _IS_VALUE_TYPE = 0x400
@@ -22,25 +30,24 @@ _WIDEST_CACHE_LINE = 4096
 _FINALIZERS = (ExtraClassFlag.NEEDS_FINALIZING | ExtraClassFlag.EMPTY_FINALIZER).value
 
 
-class Calculator:
-    """Works out layouts from ROM classes alone, each once. For `input.cached`."""
+class LayoutCalculator:
+    """Works out layouts from ROM classes alone, each once."""
 
-    def __init__(self, input: Input) -> None:
-        self._input = input
-        self._rams = input.cached(RamReader)
+    def __init__(self, vm: Vm) -> None:
+        self._vm = vm
+        self._rams = ram_reader(vm)
         self._roms = self._rams.roms
-        self._vm = self._rams.vm
         self._has_value_types = bool(self._vm.build_flag("J9VM_OPT_VALHALLA_VALUE_TYPES"))
         self._layouts: dict[int, ObjectLayout] = {}
 
     @cached_property
     def settings(self) -> VmSettings:
         vm = self._vm
-        mode, line = vm.read("lockwordMode"), vm.read_optional("dCacheLineSize")
+        mode, line = vm.java_vm.lockwordMode.value(), vm.optional("dCacheLineSize")
         if mode > MINIMIZE_FOOTPRINT or line > _WIDEST_CACHE_LINE:
-            raise BadDataError(f"no VM has lockword mode {mode} and cache lines of {line:,} bytes", vm.address)
-        flag = vm.blob.constants("J9Consts").get(_DEEP_SCAN)
-        deep_scan = flag is None or bool(vm.read("extendedRuntimeFlags2") & flag)
+            raise BadDataError(f"no VM has lockword mode {mode} and cache lines of {line:,} bytes", vm.java_vm.address)
+        flag = vm.constants("J9Consts").get(_DEEP_SCAN)
+        deep_scan = flag is None or bool(vm.java_vm.extendedRuntimeFlags2.value() & flag)
         return VmSettings(vm.reference_size, mode, self._lockword_exceptions(), self._hidden_fields(), line, deep_scan)
 
     def layout(self, ram: RamClass) -> ObjectLayout:
@@ -48,7 +55,8 @@ class Calculator:
             return 0 if address in self._layouts else self._rams.superclass(self._rams.read(address))
 
         parent = None
-        for address in list(chain(ram.address, unknown_parent, self._vm.limits, "the line of superclasses"))[::-1]:
+        line = list(linked_list(ram.address, unknown_parent, self._vm.limits, "the line of superclasses"))
+        for address in reversed(line):
             if address not in self._layouts:
                 self._layouts[address] = lay_out(self.spec(self._rams.read(address)), parent, self.settings)
             parent = self._layouts[address]
@@ -63,12 +71,12 @@ class Calculator:
             raise BadDataError("it has null-restricted fields, and whether the VM flattened them is not read")
         # Only two modes ask, and the methods are the bulk of a class.
         methods = self._roms.methods(rom) if self.settings.lockword_mode >= SYNCHRONIZED_ONLY else ()
-        synchronized, static = MethodFlag.SYNCHRONIZED.value, MethodFlag.STATIC.value
+        instance_methods = (method for method in methods if not method.modifiers & MethodFlag.STATIC.value)
         return ClassSpec(
             self._roms.valid_text(rom.name_at),
             fields,
             has_synchronized_method=any(
-                method.modifiers & (synchronized | static) == synchronized for method in methods
+                method.modifiers & MethodFlag.SYNCHRONIZED.value for method in instance_methods
             ),
             has_finalizer=bool(rom.extra_modifiers & _FINALIZERS),
             is_inner=bool(rom.outer_class_at),
@@ -87,20 +95,28 @@ class Calculator:
 
     def _lockword_exceptions(self) -> dict[str, bool]:
         vm = self._vm
-        if not (table := vm.read("lockwordExceptions")):
+        if not (table := vm.java_vm.lockwordExceptions.cast("J9HashTable*")):
             return {}
-        pool = read_pool(
-            vm.memory, vm.layouts.read(table, "J9HashTable", "listNodePool"), vm.limits, Report(self._input)
-        )
+        pool = read_pool(vm.input, table.listNodePool.value(), Damage())
         if not pool.whole:
             raise BadDataError(f"the pool of lockword exceptions at {pool.address:#x} can't be read", pool.address)
         entries = map(vm.memory.word, pool.elements())
         return {self._roms.text(entry & ~_NO_LOCKWORD_TAG): not entry & _NO_LOCKWORD_TAG for entry in entries}
 
     def _hidden_fields(self) -> dict[str, list[FieldSpec]]:
-        vm, struct = self._vm, "J9HiddenInstanceField"
+        vm = self._vm
+
+        def hidden(address: int) -> Object:
+            return vm.object("J9HiddenInstanceField", address)
+
         found: dict[str, list[FieldSpec]] = {}
-        for node in vm.linked(vm.read("hiddenInstanceFields"), struct, "next", "the list of hidden fields"):
-            shape = read_field(vm.memory, vm.layouts.read(node, struct, "shape"), range(1 << 64))
-            found.setdefault(self._roms.text(vm.layouts.read(node, struct, "className")), []).append(self._field(shape))
+        first, what = vm.java_vm.hiddenInstanceFields.value(), "the list of hidden fields"
+        for field in map(hidden, linked_list(first, lambda at: hidden(at).next.value(), vm.limits, what)):
+            shape = read_field(vm.memory, field.shape.value(), range(1 << 64))
+            found.setdefault(self._roms.text(field.className.value()), []).append(self._field(shape))
         return found
+
+
+def layout_calculator(vm: Vm) -> LayoutCalculator:
+    """The one that all share."""
+    return vm.cached(LayoutCalculator, keeps_reading=True)

@@ -1,19 +1,34 @@
-"""One tagged block: a header tag, the data, padding up to a multiple of 8, and a footer tag."""
+"""One tagged block, as wrapBlockAndSetTags makes it (OMR's port/common/omrmemtag.c).
+
+A block is a header tag, the data, padding up to a multiple of 8, and a footer tag.
+"""
 
 from __future__ import annotations
 
 from functools import reduce
 from operator import xor
+from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
-from formatkit import Memory
-from formatkit.jvm.j9.reading import align, packer
+from formatkit.engine.input import Input
+from formatkit.errors import FaultError
+from formatkit.jvm.damage import Unreadable
+from formatkit.jvm.j9.primitives import align, packer
+from formatkit.jvm.j9.vm import has_ras, names_openj9, search
+from formatkit.memory.space import Memory
+from formatkit.model.finding import Finding
+from formatkit.model.text import plural
 
 LIVE_HEADER = 0xB1234567
 LIVE_FOOTER = 0xB7654321
 FREED_HEADER = 0xBADBAD67
 FREED_FOOTER = 0xBADBAD21
 PADDING = b"\xdd"
+ALIGNMENT = 8
+# J9MemTag, with codes for `packer`. With words of 4 bytes, padding follows.
+TAG_FIELDS = {"eyeCatcher": "I", "sumCheck": "I", "allocSize": "P", "callSite": "P", "category": "P"}
+
+_TAG_LAYOUT = "".join(TAG_FIELDS.values())
 
 Part = Literal["header", "padding", "footer"]
 
@@ -31,7 +46,7 @@ class Block(NamedTuple):
         return self.address + tag_size(memory)
 
     def footer(self, memory: Memory) -> int:
-        return self.data(memory) + align(self.size, 8)
+        return self.data(memory) + align(self.size, ALIGNMENT)
 
     def end(self, memory: Memory) -> int:
         return self.footer(memory) + tag_size(memory)
@@ -41,10 +56,19 @@ class Block(NamedTuple):
         at = self.address if eyecatcher in (LIVE_HEADER, FREED_HEADER) else self.footer(memory)
 
         def with_sum(sum_check: int) -> bytes:
-            fields = packer(memory, "IIPPP").pack(eyecatcher, sum_check, self.size, self.site, self.category)
+            fields = packer(memory, _TAG_LAYOUT).pack(eyecatcher, sum_check, self.size, self.site, self.category)
             return fields.ljust(tag_size(memory), PADDING)
 
         return with_sum(_residue(memory, at, with_sum(0)))
+
+    def trailer(self, memory: Memory, eyecatcher: int) -> bytes:
+        """The bytes that the VM writes after the data: the padding, and the footer with this eyecatcher."""
+        return PADDING * (-self.size % ALIGNMENT) + self.tag(memory, eyecatcher)
+
+    def keeps_its_footer(self, memory: Memory) -> bool:
+        """Whether the padding and footer of a freed block are as they were left."""
+        trailer = self.trailer(memory, FREED_FOOTER)
+        return memory.peek(self.data(memory) + self.size, len(trailer)) == (trailer, None)
 
 
 class Overwrite(NamedTuple):
@@ -57,24 +81,20 @@ class Overwrite(NamedTuple):
 
 
 def tag_size(memory: Memory) -> int:
-    return 32 if memory.word_size == 8 else 24
-
-
-def sound_tag(memory: Memory, at: int) -> tuple[int, Block] | None:
-    """The eyecatcher and values of the tag at `at`, if its sum holds. It only peeks, as this may be no tag."""
-    data, absent = memory.peek(at, tag_size(memory))
-    if absent or _residue(memory, at, data):
-        return None
-    eyecatcher, _, *values = packer(memory, "IIPPP").unpack_from(data)
-    return eyecatcher, Block(at, *values)
+    """The bytes of a header or a footer."""
+    return align(packer(memory, _TAG_LAYOUT).size, ALIGNMENT)
 
 
 def sound_header(memory: Memory, at: int) -> tuple[Block, bool] | None:
-    """The block whose sound header is at `at`, and whether it is freed."""
-    tag = sound_tag(memory, at) if at >= 0 else None
-    if tag is None or tag[0] not in (LIVE_HEADER, FREED_HEADER) or tag[1].size >= size_limit(memory):
+    """The block whose sound header is at `at`, and whether it is freed. It only peeks, as this may be no tag."""
+    if at < 0:
         return None
-    return tag[1], tag[0] == FREED_HEADER
+    data, absent = memory.peek(at, tag_size(memory))
+    eyecatcher, _, size, site, category = packer(memory, _TAG_LAYOUT).unpack_from(data)
+    if absent or _residue(memory, at, data) or size >= size_limit(memory):
+        return None
+    is_header = eyecatcher in (LIVE_HEADER, FREED_HEADER)
+    return (Block(at, size, site, category), eyecatcher == FREED_HEADER) if is_header else None
 
 
 def size_limit(memory: Memory) -> int:
@@ -88,9 +108,9 @@ def overwrites(memory: Memory, block: Block) -> list[Overwrite]:
     found = []
     if header := _difference(memory, "header", block.address, block.tag(memory, LIVE_HEADER)):
         found.append(header)
-    trailer = PADDING * (footer_at - padding_at) + block.tag(memory, LIVE_FOOTER)
-    if overrun := _difference(memory, "footer", padding_at, trailer):
-        found.append(overrun if overrun.at + len(overrun.found) > footer_at else overrun._replace(part="padding"))
+    if overrun := _difference(memory, "footer", padding_at, block.trailer(memory, LIVE_FOOTER)):
+        reaches_footer = overrun.at + len(overrun.found) > footer_at
+        found.append(overrun if reaches_footer else overrun._replace(part="padding"))
     return found
 
 
@@ -105,6 +125,66 @@ def _difference(memory: Memory, part: Part, at: int, expected: bytes) -> Overwri
 
 
 def _residue(memory: Memory, at: int, tag: bytes) -> int:
-    """The XOR of a tag's words and of both halves of its address, which is 0 for a sound one."""
+    """The XOR of a tag's words and of both halves of its address, which is 0 for a sound one (checkTagSumCheck)."""
     words: tuple[int, ...] = packer(memory, f"{len(tag) // 4}I").unpack(tag)
-    return reduce(xor, words, (at ^ at >> 32) & 0xFFFFFFFF)
+    return reduce(xor, words, (at ^ (at >> 32)) & 0xFFFFFFFF)
+
+
+def holds_tags(input: Input) -> bool:
+    """True for an OpenJ9 process, and for other input in which a brief search finds a tag."""
+    return input.cached(_holds_tags)
+
+
+def _holds_tags(input: Input) -> bool:
+    if names_openj9(input) or has_ras(input):
+        return True
+    patterns = (eyecatcher.to_bytes(4, input.memory.endian) for eyecatcher in (LIVE_HEADER, FREED_HEADER))
+    places = (address for pattern in patterns for address in search(input, pattern, everywhere=False))
+    return any(sound_header(input.memory, address) for address in places)
+
+
+class SiteNames:
+    """The names of call sites and categories. They lie in the VM's libraries, whose pages a core often lacks.
+
+    One that can't be read is given as library+offset, or as its address.
+    """
+
+    def __init__(self, input: Input) -> None:
+        self._input = input
+        self._absent: dict[int, str] = {}
+
+    def string(self, address: int) -> str | None:
+        if not address:
+            return None
+        try:
+            text = self._input.memory.c_string(address).decode(errors="backslashreplace")
+        except Unreadable as error:
+            return self._place(address, isinstance(error, FaultError))
+        return text or self._place(address, absent=False)
+
+    def category(self, address: int) -> str | None:
+        """The name of the OMRMemCategory at an address."""
+        try:
+            return self.string(self._input.memory.word(address)) if address else None
+        except FaultError:
+            return self._place(address, absent=True)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """One warning, which names the libraries from which a name was wanted in vain."""
+        if not self._absent:
+            return []
+        first, *others = sorted(set(self._absent.values()))
+        files = ", ".join([first, *(PurePosixPath(path).name for path in others)])
+        effect = f"so library+offset stands for {plural(len(self._absent), 'name')}"
+        remedy = f"put {'those files' if others else 'that file'} in a folder, and pass that as --sysroot"
+        return [Finding("warning", f"the dump lacks pages of {files}, {effect}; {remedy}")]
+
+    def _place(self, address: int, absent: bool) -> str:
+        process = self._input.source.process
+        if not (process and (mapped := process.file_at(address))):
+            return f"{address:#x}"
+        file, offset = mapped
+        if absent:
+            self._absent[address] = file.path
+        return f"{PurePosixPath(file.path).name}+{offset:#x}"

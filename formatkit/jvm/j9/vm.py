@@ -1,15 +1,25 @@
-"""From a bare core to the VM, by way of J9RAS and the blob."""
+"""From a bare core to the VM, by way of the J9RAS that J9RASInitialize sets up (vm/rasdump.c)."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
-from formatkit import BadDataError, FaultError, Input, InputError, Layouts, Memory
+from formatkit.architectures import ARCHITECTURES
+from formatkit.engine.input import Input
+from formatkit.errors import BadDataError, InputError
+from formatkit.jvm.damage import Damage, Unreadable
 from formatkit.jvm.j9.blob import Blob
-from formatkit.jvm.j9.reading import chain, packer
-from formatkit.jvm.j9.search import may_be_openj9, names_openj9, search
+from formatkit.jvm.j9.primitives import packer
+from formatkit.jvm.vm import BaseVm
+from formatkit.memory.regions import Region
+from formatkit.model.layout import Layouts
+from formatkit.model.objects import Object
+from formatkit.model.source import Crash
+from formatkit.sources.linux import FAULT_SIGNALS, SIGABRT, crash_in_notes, signal_name
 
 _EYECATCHER = b"J9VMRAS\0"
 _PATTERN = 0xAA55AA55
@@ -18,33 +28,34 @@ _SWAPPED_PATTERN = 0x55AA55AA
 _RAS_START = "8xIII4xP"
 _FIRST_VERSION_WITH_BLOB = 0x20000
 _COMPRESS_OBJECT_REFERENCES = 0x2
+_NAMED_VALUE = re.compile(r"(\w+)=(?:0x)?([0-9A-Fa-f]+)\b")
+_LIBRARY = re.compile(r"/libj9(vm|prt)\d*\.so")
+# The VM puts J9RAS as low as it can, at the start of a mapping, so that tools find it at once.
+_REGIONS_GLANCED_AT = 16
+_GLANCE = 64 << 10
+_SAMPLE = 64 << 20
 
 
-class Vm:
-    """A J9JavaVM, with the blob that describes it."""
+class Vm(BaseVm):
+    """An OpenJ9 VM. `java_vm` is its J9JavaVM, and `ras` its J9RAS."""
 
     def __init__(self, input: Input, ras: int, blob: Blob) -> None:
-        self.memory = input.memory
-        self.limits = input.limits
-        self.ras = ras
-        self.blob = blob
-        self.layouts = Layouts(input.memory, blob)
-        self.address = self.layouts.read(ras, "J9RAS", "vm")
+        super().__init__(input, Layouts(input.memory, blob, blob.type))
+        self._blob = blob
+        self.ras = self.object("J9RAS", ras)
+        self.java_vm = self.object("J9JavaVM", self.ras.vm.value())
 
-    def read(self, field: str) -> int:
-        """A field of J9JavaVM."""
-        return self.layouts.read(self.address, "J9JavaVM", field)
+    def constants(self, struct: str) -> dict[str, int]:
+        """The constants that the blob keeps under a name such as J9Consts; none if it lacks that."""
+        return self._blob.constants(struct)
 
-    def read_optional(self, field: str) -> int:
+    def optional(self, field: str) -> int:
         """A field of J9JavaVM; 0 in a build without it."""
-        return self.read(field) if self.layouts.find("J9JavaVM", field) else 0
-
-    def linked(self, first: int, struct: str, link: str, what: str = "the list", ring: bool = False) -> Iterator[int]:
-        """The structures of a list that runs through the field `link`."""
-        return chain(first, lambda node: self.layouts.read(node, struct, link), self.limits, what, ring)
+        return self.java_vm[field].value() if self.java_vm.has(field) else 0
 
     def build_flag(self, *spellings: str) -> int | None:
-        flags = self.blob.constants("J9BuildFlags")
+        """One of J9BuildFlags, by the first of its names that this release uses."""
+        flags = self.constants("J9BuildFlags")
         return next((flags[name] for name in spellings if name in flags), None)
 
     @cached_property
@@ -53,70 +64,96 @@ class Vm:
         if self.memory.word_size == 4:
             return 4
         compressed = self.build_flag("J9VM_GC_COMPRESSED_POINTERS", "gc_compressedPointers")
-        if compressed is None or self.blob.constants("DDRAlgorithmVersions").get("MIXED_REFERENCE_MODE"):
-            compressed = self.read("extendedRuntimeFlags2") & _COMPRESS_OBJECT_REFERENCES
+        if compressed is None or self.constants("DDRAlgorithmVersions").get("MIXED_REFERENCE_MODE"):
+            compressed = self.java_vm.extendedRuntimeFlags2.value() & _COMPRESS_OBJECT_REFERENCES
         return 4 if compressed else 8
 
+    def threads(self, damage: Damage | None = None) -> Iterator[Object]:
+        """Each J9VMThread, from the main one on."""
+        head = self.java_vm.mainThread.cast("J9VMThread*")
+        return self.walk(head, "linkNext", damage, what="the threads", ring=True)
 
-@dataclass(frozen=True)
-class Sighting:
-    """A J9RAS, with its VM or else the `problem` that keeps that from being read."""
+    def crash(self) -> Crash | None:
+        """The signal that the VM's handler recorded or, failing that, a fatal one that it never saw."""
+        if self.ras.has("crashInfo") and self.ras.crashInfo:
+            return self._recorded_crash()
+        # To write a dump the VM forks a child that kills itself, and that signal is no crash.
+        process = self.input.source.process
+        is_own = process and self.ras.has("pid") and process.pid == self.ras.pid.value()
+        return crash_in_notes(process) if process and is_own and process.signal in (*FAULT_SIGNALS, SIGABRT) else None
 
-    ras: int
+    def _recorded_crash(self) -> Crash:
+        """The handler (vm/gphandle.c) leaves the text that it printed: NAME=HEX for the signal and each register."""
+        text = self.ras.crashInfo.cast("J9RASCrashInfo*").gpInfo.string() or ""
+        values = {name: int(digits, 16) for name, digits in _NAMED_VALUE.findall(text)}
+        signal = signal_name(values["Signal_Number"]) if "Signal_Number" in values else "an unknown signal"
+        # Raw memory does not say which processor it is of.
+        pc = next((values[each.omr_pc] for each in ARCHITECTURES.values() if each.omr_pc in values), None)
+        return Crash(signal, pc, values.get("InaccessibleAddress"), origin="J9RAS")
+
+
+class _Ras(NamedTuple):
+    """A J9RAS that was found, with its VM or else the `problem` that keeps that from being read."""
+
     vm: Vm | None = None
     problem: str = ""
 
 
-def sighting(input: Input) -> Sighting | None:
-    """The input's J9RAS. An input that is plainly something else is not searched through."""
-    return input.cached(_search_everywhere if may_be_openj9(input) else _search_briefly)
+def find(input: Input) -> Vm | None:
+    """The input's OpenJ9 VM. An input that is plainly something else is not searched through."""
+    ras = _find_ras(input)
+    return ras.vm if ras else None
 
 
-def find_vm(input: Input) -> Vm | None:
-    found = sighting(input)
-    return found.vm if found else None
+def has_ras(input: Input) -> bool:
+    """Whether the input has a J9RAS, even one whose VM can't be read."""
+    return _find_ras(input) is not None
 
 
 def why_unreadable(input: Input) -> str | None:
     """What keeps the VM of an OpenJ9 process from being read, if anything does."""
-    if found := sighting(input):
-        return None if found.vm else f"the VM can't be read: {found.problem}"
+    if ras := _find_ras(input):
+        return None if ras.vm else f"the VM can't be read: {ras.problem}"
     return "the dump does not hold the VM's J9RAS structure" if names_openj9(input) else None
 
 
-def require_vm(input: Input) -> Vm:
-    """The VM, wherever it is. InputError says why there is none."""
-    found = sighting(input) or input.cached(_search_everywhere)
-    if found is None:
+def require(input: Input) -> Vm:
+    """The input's OpenJ9 VM, wherever it is. InputError says why there is none."""
+    ras = _find_ras(input) or input.cached(_search_everywhere)
+    if ras is None:
         lacks = "".join(f"; {lack}" for lack in input.source.missing)
         raise InputError(f"{input.name} holds no OpenJ9 VM (there is no J9RAS structure in it){lacks}")
-    if found.vm is None:
-        raise InputError(f"the OpenJ9 VM in {input.name} can't be read: {found.problem}")
-    return found.vm
+    if ras.vm is None:
+        raise InputError(f"the OpenJ9 VM in {input.name} can't be read: {ras.problem}")
+    return ras.vm
 
 
-def _search_briefly(input: Input) -> Sighting | None:
+def _find_ras(input: Input) -> _Ras | None:
+    return input.cached(_search)
+
+
+def _search(input: Input) -> _Ras | None:
+    process = input.source.process
+    if process and (not process.files or names_openj9(input)):
+        return input.cached(_search_everywhere)
     return _best(input, search(input, _EYECATCHER, everywhere=False))
 
 
-def _search_everywhere(input: Input) -> Sighting | None:
+def _search_everywhere(input: Input) -> _Ras | None:
     return _best(input, search(input, _EYECATCHER, everywhere=True))
 
 
-def _best(input: Input, candidates: Iterator[int]) -> Sighting | None:
-    first = None
+def _best(input: Input, candidates: Iterator[int]) -> _Ras | None:
+    first, patterns = None, packer(input.memory, "II")
     for address in candidates:
         # The name alone also stands in the libraries that write it.
-        if _patterns(input.memory, address) in ((_PATTERN,) * 2, (_SWAPPED_PATTERN,) * 2):
+        after_name = patterns.unpack(input.memory.peek(address + len(_EYECATCHER), patterns.size).data)
+        if after_name in ((_PATTERN, _PATTERN), (_SWAPPED_PATTERN, _SWAPPED_PATTERN)):
             try:
-                return Sighting(address, _attach(input, address))
-            except (BadDataError, FaultError) as error:
-                first = first or Sighting(address, problem=str(error))
+                return _Ras(_attach(input, address))
+            except Unreadable as error:
+                first = first or _Ras(problem=str(error))
     return first
-
-
-def _patterns(memory: Memory, address: int) -> tuple[int, ...]:
-    return packer(memory, "II").unpack(memory.peek(address + len(_EYECATCHER), 8).data)
 
 
 def _attach(input: Input, ras: int) -> Vm:
@@ -129,6 +166,41 @@ def _attach(input: Input, ras: int) -> Vm:
         raise BadDataError("it has no structure blob, since it found no j9ddr.dat at start-up")
     vm = Vm(input, ras, Blob(input.memory, blob, input.limits))
     # Either pointer is proof enough, and the other may be the damage that is being looked for.
-    if vm.read("javaVM") != vm.address and vm.read("j9ras") != ras:
-        raise BadDataError(f"J9RAS points at {vm.address:#x}, which is no J9JavaVM")
+    if vm.java_vm.javaVM.value() != vm.java_vm.address and vm.java_vm.j9ras.value() != ras:
+        raise BadDataError(f"J9RAS points at {vm.java_vm.address:#x}, which is no J9JavaVM")
     return vm
+
+
+def names_openj9(input: Input) -> bool:
+    """Whether the process had OpenJ9's libraries mapped."""
+    process = input.source.process
+    return process is not None and any(_LIBRARY.search(file.path) for file in process.files)
+
+
+def search(input: Input, pattern: bytes, everywhere: bool) -> Iterator[int]:
+    """Where a pattern stands, likely places first; one may come twice.
+
+    Unless it is to look `everywhere`, it only glances at a process that names its files, and samples
+    the start of any other input.
+    """
+    if input.source.archive:
+        return
+    memory, process = input.memory, input.source.process
+    regions = [region for region in memory.regions() if region.backing and region.backing.searched]
+    head = b""
+    for region in islice(regions, _REGIONS_GLANCED_AT):
+        head = memory.peek(region.start, min(region.size, _GLANCE)).data
+        yield from (region.start + match.start() for match in re.finditer(re.escape(pattern), head))
+    if everywhere:
+        yield from memory.find(pattern, align=4, progress=input.progress)
+    elif not (process and process.files) and sum(region.size for region in regions) > len(head):
+        yield from memory.find(pattern, end=_end_of_sample(regions), align=4)
+
+
+def _end_of_sample(regions: list[Region]) -> int:
+    left = _SAMPLE
+    for region in regions:
+        if region.size >= left:
+            return region.start + left
+        left -= region.size
+    return regions[-1].end

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
-from formatkit import AT, MEMBER, Column, Finding, Format, Node, Options, Place, hookimpl
+from formatkit import AT, MEMBER, Column, Format, Input, Place, hookimpl, lazy
 from formatkit.plugins.stackmap.provider import StackMap, StackMapProvider
 
-if TYPE_CHECKING:
-    from formatkit import Input, Table
+MAGIC = b"\xca\xfe\xba\xbe"
+OLDEST_VERSION, NEWEST_VERSION = 45, 69
+
+_places: Callable[..., Iterable[Place]] = lazy.function(f"{__name__}.decoder:places")
 
 
 class ClassFiles(Format):
@@ -28,47 +29,46 @@ class ClassFiles(Format):
         MEMBER,
     )
     identity = ("name",)
+    reads_user_data = False
+
+    decode = lazy.function(f"{__name__}.decoder:decode")
+    batches = lazy.function(f"{__name__}.decoder:batches")
 
     def probe(self, input: Input) -> bool:
-        from formatkit.plugins.classfile.finder import is_class_file
-
         return is_class_file(input)
 
     def applies(self, input: Input) -> bool:
-        from formatkit.plugins.classfile.finder import has_classes
-
-        return has_classes(input)
-
-    def decode(self, input: Input, at: int | None, options: Options) -> Node:
-        from formatkit.plugins.classfile.tree import decode
-
-        return decode(input, input.start if at is None else at)
-
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.classfile.listing import list_classes
-
-        return list_classes(input, self.columns)
+        return is_class_file(input) or bool(class_members(input))
 
     def whatis(self, input: Input, address: int) -> Iterable[Place]:
-        from formatkit.plugins.classfile.finder import places
-
-        return places(input, self.name, address)
+        return _places(input, address) if is_class_file(input) else ()
 
 
 class ClassFileStackMaps(StackMapProvider):
+    reads_user_data = False
+
+    stack_maps = lazy.function(f"{__name__}.decoder:stack_maps")
+
     def applies(self, input: Input) -> bool:
-        from formatkit.plugins.classfile.finder import has_classes
-
-        return has_classes(input)
-
-    def stack_maps(self, input: Input) -> Iterable[StackMap | Finding]:
-        from formatkit.plugins.classfile.finder import stack_maps
-
-        return stack_maps(input)
+        return ClassFiles().applies(input)
 
     def stack_map_at(self, input: Input, address: int) -> StackMap | None:
         # An address in an archive is one of its packed bytes, not of a member.
         return None if input.source.archive else super().stack_map_at(input, address)
+
+
+def is_class_file(input: Input) -> bool:
+    if input.source.archive or input.source.process:
+        return False
+    head, absent = input.memory.peek(input.start, 8)
+    # A Mach-O universal binary has the same magic, and then its small number of architectures.
+    return head.startswith(MAGIC) and (absent is not None or int.from_bytes(head[4:]) >= OLDEST_VERSION)
+
+
+def class_members(input: Input) -> list[str]:
+    names = input.source.archive.names() if input.source.archive else ()
+    # macOS stores a file's metadata beside it, as ._Name.class.
+    return [name for name in names if name.endswith(".class") and not name.rpartition("/")[2].startswith("._")]
 
 
 @hookimpl

@@ -1,13 +1,34 @@
-"""HotSpot's formats, and what their declarations share."""
+"""What the formats of HotSpot share, a third party's too: a base class, columns, and nodes for pointers."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
-from formatkit import Column, Format, UsageError
+from formatkit import (
+    Column,
+    Finding,
+    Input,
+    Labels,
+    Link,
+    Node,
+    Numbers,
+    jvm,
+)
+from formatkit.jvm import hotspot
+from formatkit.plugins import VmFormat
 
 if TYPE_CHECKING:
-    from formatkit import Input
+    import numpy as np
+    from numpy.typing import NDArray
+
+__all__ = [
+    "METHOD_COLUMNS", "METHOD_KEYS", "PROFILE_COLUMNS", "HotSpotFormat", "belonging_to", "class_findings",
+    "header_node", "is_raw", "link_to", "method_columns", "name_target", "nmethod_findings", "pointer_node",
+    "profile_columns", "profile_findings", "version_findings",
+]  # fmt: skip
 
 METHOD_COLUMNS = (
     Column("class", help="the method's class"),
@@ -17,6 +38,24 @@ METHOD_COLUMNS = (
 METHOD_KEYS = tuple(column.name for column in METHOD_COLUMNS)
 PROFILE_COLUMNS = (*METHOD_COLUMNS, Column("mdo", "address", "the MethodData", detail=True))
 
+_FORMAT_OF_STRUCT = {
+    "nmethod": "hotspot.nmethod",
+    "CompiledMethod": "hotspot.nmethod",
+    "MethodData": "hotspot.profile",
+    "Klass": "hotspot.klass",
+    "InstanceKlass": "hotspot.klass",
+}
+
+
+class HotSpotFormat(VmFormat["hotspot.Vm"]):
+    """A format whose instances are found through a HotSpot VM."""
+
+    def find(self, input: Input) -> hotspot.Vm | None:
+        return hotspot.find(input)
+
+    def require(self, input: Input) -> hotspot.Vm:
+        return hotspot.require(input)
+
 
 def is_raw(input: Input, insisted: bool = False) -> bool:
     """Whether to read the input's own bytes. A file that is known as something else is, only if the user `insisted`."""
@@ -24,19 +63,78 @@ def is_raw(input: Input, insisted: bool = False) -> bool:
     return source.process is None and (insisted or not (source.archive or source.identified))
 
 
-class HotSpotFormat(Format):
-    """A format whose instances are found through the VM."""
+def belonging_to(format: str, findings: Iterable[Finding]) -> list[Finding]:
+    """The findings under one format's name, so that `check` gives each once, though several listings repeat it."""
+    return [replace(finding, format=format) for finding in findings]
 
-    def applies(self, input: Input) -> bool:
-        from formatkit.jvm.hotspot.vm import has_vm
 
-        return has_vm(input)
+def version_findings(jdk: int) -> list[Finding]:
+    """A warning for a JDK that is too new. It is of no one format."""
+    warning = hotspot.version_warning(jdk)
+    return [Finding("warning", warning, format="hotspot")] if warning else []
 
-    def address(self, input: Input, at: int | None) -> int:
-        """The address to decode, in an input that must hold a VM."""
-        from formatkit.jvm.hotspot.vm import require_vm
 
-        require_vm(input)
-        if at is None:
-            raise UsageError(f"say which {self.name} to decode with --at ADDR; `formatkit list` gives their addresses")
-        return at
+def class_findings(vm: hotspot.Vm) -> list[Finding]:
+    """What a listing lacks that goes through all classes and methods."""
+    return version_findings(vm.jdk) + belonging_to("hotspot.klass", hotspot.all_methods(vm).findings)
+
+
+def nmethod_findings(vm: hotspot.Vm) -> list[Finding]:
+    """What a listing lacks that goes through all nmethods."""
+    return version_findings(vm.jdk) + belonging_to("hotspot.nmethod", hotspot.all_nmethods(vm).findings)
+
+
+def profile_findings(vm: hotspot.Vm) -> list[Finding]:
+    """What a listing lacks that goes through all profiles."""
+    return class_findings(vm) + belonging_to("hotspot.profile", hotspot.profile_records(vm).findings)
+
+
+def method_columns(vm: hotspot.Vm, names: hotspot.MethodNames, rows: NDArray[np.intp] | slice) -> dict[str, Labels]:
+    """The cells of METHOD_COLUMNS for the methods at these positions. A name is read when it is first shown."""
+    text = partial(jvm.or_none, vm.names.symbol)
+    return {key: Labels(symbols[rows], text) for key, symbols in zip(METHOD_KEYS, names.symbols, strict=True)}
+
+
+def profile_columns(vm: hotspot.Vm, records: NDArray[np.intp], positions: NDArray[np.intp]) -> dict[str, Any]:
+    """The cells of `at`, `bci` and PROFILE_COLUMNS, for rows that lie at these positions within these records."""
+    every = hotspot.profile_records(vm)
+    owners = every.owners[records]
+    return method_columns(vm, every.method_names, owners) | {
+        "at": every.addresses(records, positions),
+        "mdo": every.profile_addresses[owners],
+        "bci": Numbers(every.bcis(records), every.tags[records] != hotspot.Tag.ParametersTypeData),
+    }
+
+
+def link_to(address: int, struct: str) -> Link:
+    """Leads to a structure's own format, if it has one, and else to its fields."""
+    if struct in _FORMAT_OF_STRUCT:
+        return Link(address, _FORMAT_OF_STRUCT[struct])
+    return Link(address, "struct", {"type": struct})
+
+
+def pointer_node(vm: hotspot.Vm, name: str, at: int) -> Node:
+    """The node of the pointer that is stored at `at`."""
+    value = vm.memory.word(at)
+    return Node(name, value, at=at, size=vm.memory.word_size, kind="address", link=Link(value) if value else None)
+
+
+def name_target(vm: hotspot.Vm, node: Node, struct: Literal["Klass", "Method"]) -> Node:
+    """Adds the link and the name to the node of a pointer, or a finding if it leads to no such structure."""
+    if isinstance(node.value, int) and node.value:
+        try:
+            node.text = vm.names.klass(node.value) if struct == "Klass" else vm.names.title(node.value)
+            node.link = link_to(node.value, struct)
+        except jvm.Unreadable as error:
+            finding = Finding.from_error(error, f"it leads to no {'class' if struct == 'Klass' else 'method'}")
+            node.findings.append(replace(finding, damage_at=node.at, damage_size=node.size))
+    return node
+
+
+def header_node(vm: hotspot.Vm, address: int, struct: str) -> Node:
+    """The fields that the VM describes, with the name behind `_method`."""
+    node = vm.layouts.node(address, struct, link_to)
+    node.name, node.text = "header", struct
+    if method := node.get("_method"):
+        name_target(vm, method, "Method")
+    return node

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
-from formatkit import AT, MEMBER, Column, Finding, Format, Node, Option, Options, Place, hookimpl
+from formatkit import AT, MEMBER, Column, Format, Input, Option, Place, hookimpl, lazy
+from formatkit.plugins.stackmap.provider import providers, table_at
 
-if TYPE_CHECKING:
-    from formatkit import Input, Table
+_places: Callable[..., Iterable[Place]] = lazy.function(f"{__name__}.decoder:places")
 
 
 class StackMaps(Format):
@@ -28,36 +27,19 @@ class StackMaps(Format):
         MEMBER,
     )
     identity = ("class", "method", "signature", "pc")
+    reads_user_data = False
+
+    decode = lazy.function(f"{__name__}.decoder:decode")
+    batches = lazy.function(f"{__name__}.decoder:batches")
+    check = lazy.function(f"{__name__}.decoder:check")
+    needs = lazy.function(f"{__name__}.decoder:opcodes_at_frames")
 
     def applies(self, input: Input) -> bool:
-        from formatkit.plugins.stackmap.finder import providers
-
         return bool(providers(input))
 
-    def decode(self, input: Input, at: int | None, options: Options) -> Node:
-        from formatkit.plugins.stackmap.tree import decode
-
-        return decode(input, at, options["dialect"])
-
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.stackmap.listing import list_frames
-
-        return list_frames(input, self.columns, options["dialect"])
-
-    def check(self, input: Input) -> Iterable[Finding]:
-        from formatkit.plugins.stackmap.checks import check_all
-
-        return check_all(input)
-
     def whatis(self, input: Input, address: int) -> Iterable[Place]:
-        from formatkit.plugins.stackmap.finder import places
-
-        return places(input, self.name, address)
-
-    def needs(self, input: Input) -> Iterable[range]:
-        from formatkit.plugins.stackmap.finder import opcodes_at_frames
-
-        return opcodes_at_frames(input)
+        table = table_at(input, address)
+        return _places(table, address) if table else ()
 
 
 @hookimpl

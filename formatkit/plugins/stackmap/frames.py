@@ -1,7 +1,9 @@
-"""A quick reader of frames, for listings. It agrees with ksy/stack_map_table.ksy, which builds the trees."""
+"""A quick reader of frames (JVMS 4.7.4), and what makes them wrong. ksy/stack_map_table.ksy builds the trees."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from formatkit import BadDataError, Finding, FormatkitError, plural
@@ -28,6 +30,12 @@ LAST_TAG = {"classfile": UNINITIALIZED, "openj9": 16}
 _PLAIN_TYPES = ("top", "int", "float", "double", "long", "null", "uninitialized_this")
 _ARRAY_ELEMENTS = "IFDJSBCZ"
 _MOST_DIMENSIONS = 255
+_TYPE = r"\[{0,255}(?:[BCDFIJSZ]|L[^;]++;)"
+_DESCRIPTOR = re.compile(rf"\(((?:{_TYPE})*+)\)")
+_PRIMITIVES = {"D": "double", "F": "float", "J": "long"} | dict.fromkeys("BCISZ", "int")
+_LOCALS_SHOWN = 256
+# OpenJ9 pads each table to a multiple of four bytes.
+_MOST_PADDING = {"classfile": 0, "openj9": 3}
 
 
 @dataclass
@@ -52,7 +60,7 @@ class Frames:
         position = start = number = count = 0
         pc = -1
         try:
-            count, position = data[0] << 8 | data[1], 2
+            count, position = (data[0] << 8) | data[1], 2
             for number in range(count):  # noqa: B007 - names the frame in the errors below
                 start = position
                 frame_type = data[position]
@@ -60,18 +68,18 @@ class Frames:
                 locals: Types = ()
                 stack: Types = ()
                 if frame_type < RESERVED:
-                    pc += (frame_type & 63) + 1
+                    pc += frame_type % ONE_ITEM + 1
                     if frame_type >= ONE_ITEM:
                         stack, position = self._types(table, start, position, 1)
                 elif frame_type < ONE_ITEM_EXTENDED:
                     raise reserved_frame(frame_type, base + start)
                 else:
-                    pc += (data[position] << 8 | data[position + 1]) + 1
+                    pc += ((data[position] << 8) | data[position + 1]) + 1
                     position += 2
                     if frame_type == FULL:
-                        size = data[position] << 8 | data[position + 1]
+                        size = (data[position] << 8) | data[position + 1]
                         locals, position = self._types(table, start, position + 2, size)
-                        size = data[position] << 8 | data[position + 1]
+                        size = (data[position] << 8) | data[position + 1]
                         stack, position = self._types(table, start, position + 2, size)
                     elif frame_type > SAME_EXTENDED:
                         locals, position = self._types(table, start, position, frame_type - SAME_EXTENDED)
@@ -103,7 +111,7 @@ class Frames:
                 continue
             if tag > LAST_TAG[table.dialect]:
                 raise unknown_type(tag, table.at + position)
-            operand = data[position + 1] << 8 | data[position + 2]
+            operand = (data[position + 1] << 8) | data[position + 2]
             known = self._class_types.get(operand) if tag == OBJECT else None
             types.append(known or self._name(table, tag, operand, frame, position))
             position += 3
@@ -152,3 +160,89 @@ def finding_in(table: StackMap, error: FormatkitError, at: int, operand_at: int 
     if operand_at is not None:
         finding = replace(finding, damage_at=operand_at, damage_size=2)
     return replace(finding, member=table.member)
+
+
+class Locals:
+    """`whole` is False while the first locals are unknown, as they are in a raw table."""
+
+    def __init__(self, table: StackMap) -> None:
+        parameters = _parameters(table)
+        self.types = parameters or []
+        self.whole = parameters is not None
+
+    def apply(self, frame_type: int, listed: Sequence[str], address: int) -> None:
+        """Step to the next frame. Raises BadDataError if it chops more locals than there are."""
+        kind = FRAME_KINDS[frame_type]
+        if kind == "full":
+            self.types, self.whole = list(listed), True
+        elif kind == "append":
+            self.types += listed
+        elif kind == "chop":
+            chopped, held = SAME_EXTENDED - frame_type, len(self.types)
+            del self.types[-chopped:]
+            if self.whole and chopped > held:
+                self.whole = False
+                raise BadDataError(f"the frame chops {plural(chopped, 'local')} of {held}", address, 1)
+
+    def __str__(self) -> str:
+        parts = self.types[:_LOCALS_SHOWN]
+        if not self.whole:
+            parts.insert(0, "…")
+        if (unshown := len(self.types) - _LOCALS_SHOWN) > 0:
+            parts.append(f"… {unshown:,} more")
+        return f"[{', '.join(parts)}]"
+
+
+def _parameters(table: StackMap) -> list[str] | None:
+    """The locals on entry (JVMS 4.10.1.6), if the method is known."""
+    descriptor = _DESCRIPTOR.match(table.signature or "")
+    if descriptor is None or table.is_static is None:
+        return None
+    types = [
+        _PRIMITIVES.get(name) or f"class:{name[1:-1] if name[0] == 'L' else name}"
+        for name in re.findall(_TYPE, descriptor[1])
+    ]
+    if table.is_static:
+        return types
+    is_being_made = table.method == "<init>" and table.class_name != "java/lang/Object"
+    return ["uninitialized_this" if is_being_made else f"class:{table.class_name}", *types]
+
+
+class FrameChecker:
+    """Follows one table frame by frame. It gives only the first fault, since the later ones follow from it."""
+
+    def __init__(self, table: StackMap) -> None:
+        self.locals = Locals(table)
+        self.failed = False
+        self._table = table
+
+    def step(self, at: int, pc: int, frame_type: int, listed: Sequence[str]) -> list[Finding]:
+        code = self._table.bytecode
+        try:
+            self.locals.apply(frame_type, listed, at)
+            if code is not None and pc >= len(code):
+                raise BadDataError(f"the frame's pc is {pc}, past the method's {plural(len(code), 'byte')}", at, 1)
+        except BadDataError as error:
+            if not self.failed:
+                self.failed = True
+                return [finding_in(self._table, error, at)]
+        return []
+
+
+def surplus(table: StackMap, size: int | None) -> list[Finding]:
+    """A finding if the frames, which take `size` bytes, leave some of the table over."""
+    if size is None or (left := len(table.data) - size) <= _MOST_PADDING[table.dialect]:
+        return []
+    error = BadDataError(f"the frames leave {plural(left, 'byte')} of the table over", table.at + size, left)
+    return [finding_in(table, error, table.at)]
+
+
+def check_table(table: StackMap) -> list[Finding]:
+    frames = Frames()
+    size = frames.read(table)
+    if unreadable := frames.findings or surplus(table, size):
+        # One wrong byte puts all that follows out of step.
+        return [*unreadable[:1], *(replace(finding, severity="warning") for finding in unreadable[1:])]
+    checker = FrameChecker(table)
+    rows = zip(frames.at, frames.pc, frames.frame_type, frames.locals, strict=True)
+    return [finding for row in rows for finding in checker.step(*row)]

@@ -6,9 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
-from formatkit import Finding, Input
+from formatkit import Finding, Input, Node, lazy
 
 Dialect = Literal["classfile", "openj9"]
+
+_table_tree: Callable[..., Node] = lazy.function("formatkit.plugins.stackmap.decoder:table_tree")
 
 
 class StackMap(NamedTuple):
@@ -35,9 +37,16 @@ class StackMap(NamedTuple):
     def title(self) -> str:
         return f"{self.class_name or '?'}.{self.method or '?'}{self.signature or ''}"
 
+    def tree(self, input: Input) -> Node:
+        """The table as `stackmap` decodes it, for a format whose own tree holds tables."""
+        return _table_tree(input, self)
+
 
 class StackMapProvider(ABC):
     """Register one with `register_providers`, and its tables are listed, decoded, checked and placed."""
+
+    reads_user_data: bool | None = None
+    """As for a Format."""
 
     @abstractmethod
     def applies(self, input: Input) -> bool:
@@ -51,3 +60,26 @@ class StackMapProvider(ABC):
         """The table that holds an address. Override it where that is quicker than reading them all."""
         tables = (table for table in self.stack_maps(input) if isinstance(table, StackMap))
         return next((table for table in tables if table.at <= address < table.at + len(table.data)), None)
+
+
+def providers(input: Input) -> list[StackMapProvider]:
+    """Those that apply to an input."""
+    return input.cached(_applying_providers)
+
+
+def _applying_providers(input: Input) -> list[StackMapProvider]:
+    applying = []
+    for provider in input.registry.providers(StackMapProvider):
+        with input.surviving(provider):
+            if provider.applies(input):
+                applying.append(provider)
+    return applying
+
+
+def table_at(input: Input, address: int) -> StackMap | None:
+    """The table that holds an address, from the first provider that knows one."""
+    for provider in providers(input):
+        with input.registry.blaming(provider):
+            if table := provider.stack_map_at(input, address):
+                return table
+    return None

@@ -71,7 +71,7 @@ class DecodeAsForm(Form):
             self._summary.setText("Compiling…")
             session.jobs.run(
                 "format",
-                lambda: session.navigator.journeys.resolve(session.input, name)[0],
+                lambda: session.navigator.locator.resolve(session.input, name)[0],
                 self._show_options,
                 failed=self._refuse,
             )

@@ -21,6 +21,8 @@ def verdict(session: Session) -> str:
     survey = session.survey
     if survey.findings is None:
         return "Nothing was checked." if survey.problem else "Checking…"
+    if survey.unchecked:
+        return f"No damage was found. `formatkit check --deep` also checks {', '.join(survey.unchecked)}."
     return "No damage was found." if survey.listings else "No format applies by itself, so nothing was checked."
 
 

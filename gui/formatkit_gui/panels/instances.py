@@ -18,7 +18,7 @@ class InstancesPanel(Panel):
         self.formats = ListView(
             [
                 Heading[Listing]("Format", lambda listing: listing.format.name),
-                Heading[Listing]("Rows", lambda listing: listing.count, 7, right=True),
+                Heading[Listing]("Rows", lambda listing: listing.count, 9, right=True),
             ]
         )
         self.formats.setAccessibleName("Formats")
@@ -37,7 +37,7 @@ class InstancesPanel(Panel):
         if listing := listings.get(name):
             self.formats.mark(list(listings).index(name))
             if listing.format.columns:
-                self.table.show_listing(listing, wanted)
+                self.table.show_listing(self._session.survey.want(listing) if listing.deferred else listing, wanted)
             else:
                 self._session.navigator.show(Target(name))
 
@@ -47,9 +47,14 @@ class InstancesPanel(Panel):
         if self._awaited and self._awaited[0] in listings:
             self.choose(*self._awaited)
         elif shown is None or shown.format.name not in listings:
-            if first := next((name for name, listing in listings.items() if listing.format.columns), None):
-                self.choose(first)
+            listable = [listing for listing in listings.values() if listing.format.columns]
+            if first := next((listing for listing in listable if not listing.deferred), None):
+                self.choose(first.format.name)
+            elif listable:
+                self.table.view.placeholder = "Choose a format to list it."
             else:
                 self.table.view.placeholder = "No format finds instances in this input by itself."
+        elif listings[shown.format.name].deferred:
+            self.table.show_listing(listings[shown.format.name])
         elif listings[shown.format.name] is not shown or shown.table is None:
             self.choose(shown.format.name)

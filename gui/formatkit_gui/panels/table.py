@@ -91,7 +91,8 @@ class TablePane(QWidget):
         sort = self._queries.get(listing.format.name, Query()).sort if sort is None else sort
         query = Query(self.filter.text(), self.group.currentData(), sort, self.details.isChecked())
         self._queries[listing.format.name] = query
-        self.view.placeholder = sentence(listing.problem or self._session.survey.problem or "listing…")
+        waiting = "choose the format again to list it" if listing.deferred else "listing…"
+        self.view.placeholder = sentence(listing.problem or self._session.survey.problem or waiting)
         if listing.table is None:
             self._session.jobs.drop("table")
             self.model.show_sheet(None)

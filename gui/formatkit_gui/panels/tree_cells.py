@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
 from formatkit_gui.panels.tree_model import ADDRESS, MEANING, SIZE, VALUE, TreeModel, cell_text
-from formatkit_gui.state.journeys import link_of
+from formatkit_gui.state.locator import link_of
 from formatkit_gui.state.outline import Item
 from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.rows import LEFT, RIGHT, Index

@@ -9,7 +9,7 @@ from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, Qt
 from PySide6.QtGui import QIcon
 
 from formatkit import plural, printable
-from formatkit_gui.state.journeys import link_of
+from formatkit_gui.state.locator import link_of
 from formatkit_gui.state.outline import Item, Outline
 from formatkit_gui.state.session import Session
 from formatkit_gui.widgets.guard import guarded

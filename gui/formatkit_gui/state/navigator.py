@@ -11,14 +11,14 @@ from PySide6.QtCore import QObject, Signal
 from formatkit import Finding
 from formatkit_gui.jobs import Jobs
 from formatkit_gui.state import walks
-from formatkit_gui.state.journeys import Arrival, Journeys, Spot, Stop, link_of, reopened, spot_of
+from formatkit_gui.state.locator import ByteRange, HistoryEntry, Location, Locator, link_of, range_of, reopened
 from formatkit_gui.state.outline import Item, Outline, Route
 from formatkit_gui.state.request import Target
 from formatkit_gui.state.selection import Selection
 from formatkit_gui.state.spaces import Space, Spaces
 from formatkit_gui.state.specs import Specs
 
-_STOPS_KEPT = 200
+_HISTORY_KEPT = 200
 
 
 class Navigator(QObject):
@@ -37,29 +37,31 @@ class Navigator(QObject):
         super().__init__(parent)
         self._spaces = spaces
         self._selection = selection
-        self.journeys = Journeys(spaces, specs)
+        self.locator = Locator(spaces, specs)
         self._jobs = jobs
         self.outline: Outline | None = None
         self.item: Item | None = None
         self.damage = walks.Damage()
-        self.past: deque[Stop] = deque(maxlen=_STOPS_KEPT)
-        self.future: deque[Stop] = deque()
-        self._underway: tuple[Callable[[], Arrival], Callable[[], None]] | None = None
+        self.past: deque[HistoryEntry] = deque(maxlen=_HISTORY_KEPT)
+        self.future: deque[HistoryEntry] = deque()
+        self._pending: tuple[Callable[[], Location], Callable[[], None]] | None = None
         self._cursor_leads = False
         specs.changed.connect(self.refresh)
         jobs.cancelled.connect(self._cancelled)
 
     def show(self, target: Target, start: int | None = None, size: int = 1) -> None:
         """Decode a target, and select what it focuses on or else the node with these bytes."""
-        self._travel(partial(self.journeys.reach, target, start, size), self._remember)
+        self._navigate(partial(self.locator.reach, target, start, size), self._remember)
 
     def go_to(self, address: int, size: int | None = None, member: str | None = None) -> None:
         """Select some bytes, and show the tree of whatever they are part of."""
         outline = self.outline
-        self._travel(lambda: self.journeys.identify(outline, self._spaces.of(member)[1], address, size), self._remember)
+        self._navigate(
+            lambda: self.locator.identify(outline, self._spaces.of(member)[1], address, size), self._remember
+        )
 
     def go_within(self, space: Space, address: int, size: int | None = None) -> None:
-        self._travel(partial(self.journeys.identify, self.outline, space, address, size), self._remember)
+        self._navigate(partial(self.locator.identify, self.outline, space, address, size), self._remember)
 
     def follow(self, item: Item) -> bool:
         """Go where a link or a pointer leads. False if the item is neither."""
@@ -75,7 +77,7 @@ class Navigator(QObject):
     def show_finding(self, finding: Finding) -> None:
         start, size = finding.damage_at, finding.damage_size or 1
         if (outline := self.outline) and (route := self.damage.findings.get(finding)) is not None:
-            self._travel(partial(self.journeys.damaged_node, outline, route, start, size), self._remember)
+            self._navigate(partial(self.locator.damaged_node, outline, route, start, size), self._remember)
         elif finding.format in self._spaces.input.registry.formats and (finding.at is not None or finding.member):
             self.show(Target(finding.format, finding.at, member=finding.member), start, size)
         elif start is not None:
@@ -110,79 +112,81 @@ class Navigator(QObject):
 
     def refresh(self) -> None:
         """Decode again, after the bytes or the spec have changed, and keep the place."""
-        if self._underway:
-            self._travel(*self._underway)
+        if self._pending:
+            self._navigate(*self._pending)
         elif self.outline:
-            self._renew(partial(self.journeys.decode, self.outline.target))
+            self._renew(partial(self.locator.decode, self.outline.target))
 
-    def _travel(self, reach: Callable[[], Arrival], record: Callable[[], None]) -> None:
-        def arrive(arrival: Arrival) -> None:
-            self._underway, self._cursor_leads = None, False
+    def _navigate(self, reach: Callable[[], Location], record: Callable[[], None]) -> None:
+        def arrive(location: Location) -> None:
+            self._pending, self._cursor_leads = None, False
             record()
-            self._take(arrival)
-            if spot := arrival.spot or spot_of(arrival.item):
-                self._selection.jump(*spot)
+            self._take(location)
+            if byte_range := location.byte_range or range_of(location.item):
+                self._selection.jump(*byte_range)
             self.moved.emit()
 
         def fail(message: str) -> None:
             # With no tree yet, a spec that is then mended must still come up.
-            self._underway = None if self.outline else self._underway
+            self._pending = None if self.outline else self._pending
             self.problem.emit(message)
 
-        self._underway = reach, record
+        self._pending = reach, record
         self._jobs.run("tree", reach, arrive, failed=fail, label="Decoding")
 
     def _cancelled(self, channel: str) -> None:
         if channel == "tree":
-            self._underway = None
+            self._pending = None
 
-    def _return(self, source: deque[Stop], other: deque[Stop]) -> None:
+    def _return(self, source: deque[HistoryEntry], other: deque[HistoryEntry]) -> None:
         def record() -> None:
             source.pop()
             other.append(self._here())
 
         if source:
-            self._travel(partial(self.journeys.restore, source[-1]), record)
+            self._navigate(partial(self.locator.restore, source[-1]), record)
 
     def _remember(self) -> None:
         if self.outline or self._selection.cursor != self._spaces.main.map.address_at(0):
             self.past.append(self._here())
         self.future.clear()
 
-    def _here(self) -> Stop:
+    def _here(self) -> HistoryEntry:
         outline, selection = self.outline, self._selection
         expanded = [item.key for item in outline.root.open_items()] if outline else []
-        spot = Spot(selection.space, selection.start, selection.size)
-        return Stop(outline.target if outline else None, self.item.key if self.item else None, expanded, spot)
+        byte_range = ByteRange(selection.space, selection.start, selection.size)
+        return HistoryEntry(
+            outline.target if outline else None, self.item.key if self.item else None, expanded, byte_range
+        )
 
     def _renew(self, outline: Callable[[], Outline]) -> None:
-        stop = self._here()
-        work, then = lambda: reopened(outline(), stop), partial(self._renewed, stop)
+        entry = self._here()
+        work, then = lambda: reopened(outline(), entry), partial(self._renewed, entry)
         self._jobs.run("tree", work, then, failed=self.problem.emit, label="Decoding")
 
-    def _renewed(self, stop: Stop, arrival: Arrival) -> None:
-        now, renewed = self._here(), arrival.outline
-        if renewed and (now.selected, now.expanded) != (stop.selected, stop.expanded):
+    def _renewed(self, entry: HistoryEntry, location: Location) -> None:
+        now, renewed = self._here(), location.outline
+        if renewed and (now.selected, now.expanded) != (entry.selected, entry.expanded):
             self._renew(lambda: renewed)  # The user has moved on meanwhile.
             return
-        was_lit, spot = spot_of(self.item) == now.spot, spot_of(arrival.item)
-        self._take(arrival)
+        was_lit, byte_range = range_of(self.item) == now.byte_range, range_of(location.item)
+        self._take(location)
         if self._cursor_leads:
             self.follow_cursor()
-        elif was_lit and spot and spot != now.spot:
-            self._selection.jump(*spot)
+        elif was_lit and byte_range and byte_range != now.byte_range:
+            self._selection.jump(*byte_range)
 
-    def _take(self, arrival: Arrival) -> None:
+    def _take(self, location: Location) -> None:
         self._jobs.drop("locate")
         self.problem.emit("")
-        if arrival.outline is not self.outline:
-            self.outline, self.item = arrival.outline, None
+        if location.outline is not self.outline:
+            self.outline, self.item = location.outline, None
             self._set_damage(walks.Damage())
             self.tree_changed.emit()
             self._jobs.drop("damage")
             if outline := self.outline:
                 self._jobs.run("damage", partial(walks.damage, outline), self._set_damage, label="Checking the tree")
-        self._set_item(arrival.item)
+        self._set_item(location.item)
 
     def _set_item(self, item: Item | None) -> None:
         self.item = item
@@ -195,5 +199,10 @@ class Navigator(QObject):
 
     def _found_at_cursor(self, item: Item | None) -> None:
         self._set_item(item)
-        if self._selection.size == 1 and item and item.node.kind not in ("array", "gap") and (spot := spot_of(item)):
-            self._selection.widen(*spot)
+        if (
+            self._selection.size == 1
+            and item
+            and item.node.kind not in ("array", "gap")
+            and (byte_range := range_of(item))
+        ):
+            self._selection.widen(*byte_range)

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from formatkit import Column
+from formatkit import Column, Table
+from formatkit.lazy import numpy as np
 from formatkit_gui.jobs import checkpoint
-
-if TYPE_CHECKING:
-    from formatkit import Table
 
 _VALUE = r'(?:"[^"]*"|\S+)'
 _NUMBER = re.compile("0x[0-9a-f]+|[1-9][0-9]{0,19}|0")
@@ -44,8 +42,6 @@ class Query:
         return table.sort(self.sort) if self.sort.removeprefix("-") in table.names else table
 
     def _holding(self, table: Table, word: str) -> Table:
-        import numpy as np
-
         found = np.zeros(len(table), np.bool_)
         for column in self.shown(table):
             if column.kind in ("address", "integer"):

@@ -5,33 +5,38 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from formatkit import Finding, Format, FormatkitError, Info, Input
+from formatkit import Finding, Format, FormatkitError, Info, Input, Table
 from formatkit_gui.jobs import Jobs, progress
-
-if TYPE_CHECKING:
-    from formatkit import Table
 
 _CHANNEL = "scan"
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A format that applies. Until it is listed it has neither a `table` nor a `problem`."""
+    """A format that applies. Until it is listed it has neither a `table` nor a `problem`.
+
+    A heavy one is `deferred` until the user chooses it.
+    """
 
     format: Format
     options: Mapping[str, Any] = field(default_factory=dict)
     table: Table | None = None
     problem: str = ""
+    deferred: bool = False
 
     @property
     def count(self) -> str:
         if self.table is not None:
             return f"{len(self.table):,}"
-        return "failed" if self.problem else "…" if self.format.columns else ""
+        if self.problem:
+            return "failed"
+        if not self.format.columns:
+            return ""
+        return "on request" if self.deferred else "…"
 
 
 class Survey(QObject):
@@ -46,6 +51,7 @@ class Survey(QObject):
         self._input = input
         self._jobs = jobs
         self._asked: Listing | None = None
+        self._wanted: set[str] = set()
         self.info: Info | None = None
         self.listings: dict[str, Listing] = {}
         self.findings: list[Finding] | None = None
@@ -56,6 +62,19 @@ class Survey(QObject):
         """List this format first and with these options, whether it applies by itself or not."""
         self._asked = listing
 
+    def want(self, listing: Listing) -> Listing:
+        """List a deferred format, now and in every later scan. Returns it as it stands meanwhile."""
+        name = listing.format.name
+        self._wanted.add(name)
+        self.listings[name] = waiting = replace(listing, deferred=False)
+        self._jobs.run(f"{_CHANNEL} {name}", partial(self._list, waiting), self._take, label=f"Listing {name}")
+        return waiting
+
+    @property
+    def unchecked(self) -> list[str]:
+        """The heavy formats, which the scan does not check."""
+        return [name for name, listing in self.listings.items() if listing.format.cost == "heavy"]
+
     def start(self) -> None:
         self.problem = ""
         self._jobs.stream(_CHANNEL, self._steps, lambda step: step(), failed=self._stop, label="Scanning")
@@ -63,11 +82,16 @@ class Survey(QObject):
     def _steps(self) -> Iterator[Callable[[], None]]:
         input = self._input
         progress("looking for formats", 0, None)
-        found = {format.name: Listing(format) for format in input.formats()}
+        found = {
+            format.name: Listing(format, deferred=format.cost == "heavy" and format.name not in self._wanted)
+            for format in input.formats()
+        }
         asked = {self._asked.format.name: self._asked} if self._asked else {}
         yield partial(self._expect, found | asked)
         yield partial(self._describe, input.info())
-        listable = [listing for listing in (asked | found | asked).values() if listing.format.columns]
+        listable = [
+            listing for listing in (asked | found | asked).values() if listing.format.columns and not listing.deferred
+        ]
         for done, listing in enumerate(listable):
             progress(f"listing {listing.format.name}", done, len(listable))
             yield partial(self._take, self._list(listing))
@@ -100,6 +124,9 @@ class Survey(QObject):
     def _cancelled(self, channel: str) -> None:
         if channel == _CHANNEL:
             self._stop("the scan was cancelled; press F5 to run it again")
+        elif listing := self.listings.get(channel.removeprefix(f"{_CHANNEL} ")):
+            self._wanted.discard(listing.format.name)
+            self._take(replace(listing, deferred=True))
 
     def _stop(self, problem: str) -> None:
         self.problem = problem

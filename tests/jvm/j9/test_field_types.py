@@ -1,7 +1,7 @@
 import pytest
 
 from formatkit import Memory
-from formatkit.jvm.j9.field_types import make_field
+from formatkit.jvm.j9.blob import make_field
 
 SIZES = {"J9Class": 368, "J9UTF8": 2, "MM_Heap": 96, "Small": 1}
 

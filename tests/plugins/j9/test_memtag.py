@@ -198,7 +198,7 @@ def test_a_block_that_is_cut_off_is_a_warning():
     table = formatkit.open(memory).list("j9.memtag")
     assert [(row["at"], row["state"]) for row in table] == [(second.at, "live")]
     assert [finding.severity for finding in table.findings] == ["warning"]
-    assert "1 more lost" in table.findings[0].message
+    assert "the same goes for 1 other" in table.findings[0].message
 
 
 def test_a_tag_cut_anywhere_is_reported():

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import formatkit
-from formatkit.plugins.stackmap.opcodes import standard_opcode_name
+from formatkit.jvm import opcode_name
 from formatkit.testing import check_transcript, cut_at_every_byte, run
 from tests.support.classes import DATA, FRAMES
 
@@ -168,7 +168,7 @@ def test_opcode_numbers_are_those_of_the_specification():
         0xC9: "jsr_w",
         0xD0: None,
     }
-    assert {opcode: standard_opcode_name(opcode) for opcode in known} == known
+    assert {opcode: opcode_name(opcode) for opcode in known} == known
 
 
 def test_transcript():

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from formatkit import AT, Column, Format, Node, Options, Place, hookimpl
+from formatkit import AT, Column, Format, hookimpl, lazy
 from formatkit.plugins.hotspot import METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat
 
-if TYPE_CHECKING:
-    from formatkit import Input, Table
+_DECODER = f"{__name__}.decoder"
 
 
 class NMethods(HotSpotFormat):
@@ -27,26 +25,12 @@ class NMethods(HotSpotFormat):
         Column("size", "integer", "its bytes in the code cache", quantity=True),
     )
     identity = (*METHOD_KEYS, "tier", "osr")
+    reads_user_data = False
 
-    def decode(self, input: Input, at: int | None, options: Options) -> Node:
-        from formatkit.plugins.hotspot.nmethod.tree import decode
-
-        return decode(input, self.address(input, at))
-
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.hotspot.nmethod.listing import list_nmethods
-
-        return list_nmethods(input, self.columns)
-
-    def whatis(self, input: Input, address: int) -> Iterable[Place]:
-        from formatkit.plugins.hotspot.nmethod.places import places
-
-        return places(input, address) if self.applies(input) else ()
-
-    def needs(self, input: Input) -> Iterable[range]:
-        from formatkit.plugins.hotspot.nmethod.tree import needs
-
-        return needs(input)
+    tree = lazy.function(f"{_DECODER}:tree")
+    table = lazy.function(f"{_DECODER}:table")
+    places = lazy.function(f"{_DECODER}:places")
+    ranges = lazy.function(f"{_DECODER}:ranges")
 
 
 @hookimpl

@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from formatkit import AT, Column, Format, Node, Options, Place, hookimpl
+from formatkit import AT, Column, Format, hookimpl, lazy
 from formatkit.plugins.hotspot import METHOD_KEYS, PROFILE_COLUMNS, HotSpotFormat
-
-if TYPE_CHECKING:
-    from formatkit import Input, Table
 
 _BCI = Column("bci", "integer", "the bytecode index")
 
 
 class _PartOfProfile(HotSpotFormat):
-    def decode(self, input: Input, at: int | None, options: Options) -> Node:
-        from formatkit.plugins.hotspot.profile.tree import decode
+    reads_user_data = False
 
-        return decode(input, self.address(input, at))
+    tree = lazy.function(f"{__name__}.trees:tree")
 
 
 class Records(_PartOfProfile):
@@ -41,15 +36,8 @@ class Records(_PartOfProfile):
     )
     identity = (*METHOD_KEYS, "bci", "kind")
 
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.hotspot.profile.records import list_records
-
-        return list_records(input, self.columns)
-
-    def whatis(self, input: Input, address: int) -> Iterable[Place]:
-        from formatkit.plugins.hotspot.profile.places import places
-
-        return places(input, address) if self.applies(input) else ()
+    table = lazy.function(f"{__name__}.tables:records")
+    places = lazy.function(f"{__name__}.trees:places")
 
 
 class Receivers(_PartOfProfile):
@@ -65,10 +53,7 @@ class Receivers(_PartOfProfile):
     )
     identity = (*METHOD_KEYS, "bci", "klass")
 
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.hotspot.profile.receivers import list_receivers
-
-        return list_receivers(input, self.columns)
+    table = lazy.function(f"{__name__}.tables:receivers")
 
 
 class CallSites(_PartOfProfile):
@@ -86,10 +71,7 @@ class CallSites(_PartOfProfile):
     )
     identity = (*METHOD_KEYS, "bci")
 
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.hotspot.profile.receivers import list_call_sites
-
-        return list_call_sites(input, self.columns)
+    table = lazy.function(f"{__name__}.tables:call_sites")
 
 
 @hookimpl

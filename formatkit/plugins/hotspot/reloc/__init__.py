@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from formatkit import AT, Column, Format, Node, Option, Options, Place, hookimpl
+from formatkit import AT, Column, Format, Input, Node, Option, Options, UsageError, hookimpl, lazy
+from formatkit.jvm import hotspot
 from formatkit.plugins.hotspot import METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat, is_raw
 
-if TYPE_CHECKING:
-    from formatkit import Input, Table
-
 __all__ = ["set_oop"]
+
+_DECODER = f"{__name__}.decoder"
+_tree: Callable[..., Node] = lazy.function(f"{_DECODER}:tree")
+_raw_tree: Callable[..., Node] = lazy.function(f"{_DECODER}:raw_tree")
 
 
 class Relocations(HotSpotFormat):
@@ -43,23 +44,15 @@ class Relocations(HotSpotFormat):
         Column("refers_to", help="the class, method, call, section, blob or library that it points at"),
     )
     identity = (*METHOD_KEYS, "type")
+    reads_user_data = False
 
     def decode(self, input: Input, at: int | None, options: Options) -> Node:
-        from formatkit.plugins.hotspot.reloc import tree
-
         if is_raw(input, insisted=bool(options.get("arch"))):
-            return tree.decode_raw(input, options)
-        return tree.decode(input, self.address(input, at), options)
+            return _raw_tree(input, options)
+        return _tree(hotspot.require(input), self.address(at), options)
 
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.hotspot.reloc.listing import list_relocations
-
-        return list_relocations(input, self.columns, options)
-
-    def whatis(self, input: Input, address: int) -> Iterable[Place]:
-        from formatkit.plugins.hotspot.reloc.places import places
-
-        return places(input, address) if self.applies(input) else ()
+    list = lazy.function(f"{_DECODER}:table")
+    places = lazy.function(f"{_DECODER}:places")
 
 
 def set_oop(input: Input, start: int, end: int, target: int) -> bool:
@@ -67,9 +60,18 @@ def set_oop(input: Input, start: int, end: int, target: int) -> bool:
 
     The store goes to the memory's overlay, never to the input. Returns whether anything changed.
     """
-    from formatkit.plugins.hotspot.reloc import editing
-
-    return editing.set_oop(input, range(start, end), target)
+    vm = hotspot.require(input)
+    if (nmethod := hotspot.nmethod_at(vm, start)) is None:
+        raise UsageError(f"no nmethod holds {start:#x}")
+    records = hotspot.relocations_of(vm, nmethod)
+    rows, cells = hotspot.table_cells(records, "oops", "oop")
+    for address, cell in zip(records.addresses[rows].tolist(), cells.tolist(), strict=True):
+        if start <= address < end:
+            if vm.memory.word(cell) == target:
+                return False
+            vm.memory.set(cell, 8 * vm.memory.word_size, target)
+            return True
+    return False
 
 
 @hookimpl

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from formatkit import AT, Column, Format, Node, Options, hookimpl
+from formatkit import AT, Column, Format, Input, Node, Options, Table, hookimpl, lazy
 from formatkit.plugins.hotspot import METHOD_KEYS, PROFILE_COLUMNS, HotSpotFormat, is_raw
 
-if TYPE_CHECKING:
-    from formatkit import Input, Table
+_DECODER = f"{__name__}.decoder"
+_raw_tree: Callable[..., Node] = lazy.function(f"{_DECODER}:raw_tree")
+_raw_table: Callable[..., Table] = lazy.function(f"{_DECODER}:raw_table")
 
 
 class TypeEntries(HotSpotFormat):
@@ -27,18 +27,16 @@ class TypeEntries(HotSpotFormat):
         Column("null_seen", "boolean", "whether null came by"),
     )
     identity = (*METHOD_KEYS, "bci", "role", "index")
+    reads_user_data = False
 
     def decode(self, input: Input, at: int | None, options: Options) -> Node:
-        from formatkit.plugins.hotspot.type_entry import tree
-
-        if is_raw(input, insisted=at is not None):
-            return tree.decode_raw(input, at)
-        return tree.decode(input, self.address(input, at))
+        return _raw_tree(input, at) if is_raw(input, insisted=at is not None) else super().decode(input, at, options)
 
     def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.hotspot.type_entry import listing
+        return _raw_table(input) if is_raw(input) else super().list(input, options)
 
-        return (listing.list_raw if is_raw(input) else listing.list_entries)(input, self.columns)
+    tree = lazy.function(f"{_DECODER}:tree")
+    table = lazy.function(f"{_DECODER}:table")
 
 
 @hookimpl

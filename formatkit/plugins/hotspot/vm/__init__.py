@@ -2,28 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from formatkit import (
-    AT,
-    Column,
-    Describer,
-    Description,
-    Finding,
-    Format,
-    LayoutProvider,
-    Layouts,
-    Node,
-    Options,
-    Place,
-    hookimpl,
-)
+from formatkit import AT, Column, Describer, Format, Input, LayoutProvider, Layouts, hookimpl, lazy
+from formatkit.jvm import hotspot
 from formatkit.plugins.hotspot import HotSpotFormat
-from formatkit.plugins.stackmap.provider import StackMap, StackMapProvider
-
-if TYPE_CHECKING:
-    from formatkit import Input, Table
+from formatkit.plugins.stackmap.provider import StackMapProvider
 
 
 class Classes(HotSpotFormat):
@@ -37,55 +21,28 @@ class Classes(HotSpotFormat):
         Column("methods", "integer", "how many it declares", quantity=True),
     )
     identity = ("name",)
+    reads_user_data = False
 
-    def decode(self, input: Input, at: int | None, options: Options) -> Node:
-        from formatkit.plugins.hotspot.vm.classes import decode
-
-        return decode(input, self.address(input, at))
-
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.hotspot.vm.class_listing import list_classes
-
-        return list_classes(input, self.columns)
-
-    def whatis(self, input: Input, address: int) -> Iterable[Place]:
-        from formatkit.plugins.hotspot.vm.classes import places
-
-        return places(input, address) if self.applies(input) else ()
-
-    def needs(self, input: Input) -> Iterable[range]:
-        from formatkit.plugins.hotspot.vm.classes import needs
-
-        return needs(input)
+    tree = lazy.function(f"{__name__}.classes:tree")
+    table = lazy.function(f"{__name__}.classes:table")
+    places = lazy.function(f"{__name__}.classes:places")
+    ranges = lazy.function(f"{__name__}.classes:ranges")
 
 
 class HotSpot(Describer, LayoutProvider, StackMapProvider):
-    def describe(self, input: Input) -> Description | None:
-        from formatkit.plugins.hotspot.vm.describing import describe
+    reads_user_data = False
 
-        return describe(input)
+    describe = lazy.function(f"{__name__}.describing:describe")
+    secrets = lazy.function(f"{__name__}.describing:secrets")
+    stack_maps = lazy.function(f"{__name__}.classes:stack_maps")
+    stack_map_at = lazy.function(f"{__name__}.classes:stack_map_at")
 
     def layouts(self, input: Input) -> Layouts | None:
-        from formatkit.jvm.hotspot.vm import require_vm
-
-        return require_vm(input).layouts if self.applies(input) else None
+        vm = hotspot.find(input)
+        return vm.layouts if vm else None
 
     def applies(self, input: Input) -> bool:
-        return Classes().applies(input)
-
-    def stack_maps(self, input: Input) -> Iterable[StackMap | Finding]:
-        from formatkit.plugins.hotspot.vm.stack_maps import all_stack_maps
-
-        return all_stack_maps(input)
-
-    def stack_map_at(self, input: Input, address: int) -> StackMap | None:
-        from formatkit.jvm.hotspot.code_cache import may_be_metadata
-
-        if not may_be_metadata(input, address):
-            return None
-        from formatkit.plugins.hotspot.vm.stack_maps import stack_map_at
-
-        return stack_map_at(input, address)
+        return hotspot.find(input) is not None
 
 
 @hookimpl

@@ -1,85 +1,110 @@
-"""One class as a tree, and the class or method at an address."""
+"""Loaded classes as rows, as trees and as places, and the stack maps of their methods."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
-from formatkit import Input, InputError, LazyNodes, Node, Place
-from formatkit.jvm.hotspot.classes import FORMAT, all_classes, class_title, method_cells
-from formatkit.jvm.hotspot.code_cache import may_be_metadata
-from formatkit.jvm.hotspot.damage import Unreadable
-from formatkit.jvm.hotspot.names import readable
-from formatkit.jvm.hotspot.vm import Vm, require_vm
-from formatkit.plugins.hotspot.links import header_node, name_target, pointer_node
+from formatkit import Finding, Input, InputError, LazyNodes, Node, Place, Table
+from formatkit.jvm import Damage, Unreadable, hotspot, or_none
+from formatkit.plugins.hotspot import class_findings, header_node, name_target, pointer_node
+from formatkit.plugins.hotspot.vm import Classes
+from formatkit.plugins.stackmap.provider import StackMap
 
 
-def decode(input: Input, at: int) -> Node:
-    vm = require_vm(input)
-    if (klass := at if readable(vm.names.klass, at) else _class_around(input, at)) is None:
-        raise InputError(f"no class holds {at:#x}; `formatkit whatis` says what does")
-    is_array = vm.layouts.read(klass, "Klass", "_layout_helper") < 0
-    header = header_node(vm, klass, _struct(is_array))
-    root = Node("klass", text=class_title(vm, klass), at=klass, size=header.size, children=[header])
+def table(vm: hotspot.Vm) -> Table:
+    classes, methods, names = hotspot.all_classes(vm).items, hotspot.all_methods(vm), vm.names
+    damage, reported = Damage(), {finding.at for finding in methods.findings}
+    class_names: list[str | None] = []
+    for klass in classes:
+        try:
+            class_names.append(names.klass(klass.address))
+        except Unreadable as error:
+            class_names.append(None)
+            damage.record(error, "the name of a class", klass.address, follows=klass.address in reported)
+            reported.add(klass.address)
+    # What a class's methods share, such as its constant pool, would spoil them all; the first stands for the rest.
+    for position in hotspot.MethodNames(vm, methods.addresses).unreadable:
+        method, holder = int(methods.addresses[position]), int(methods.holders[position])
+        what = f"the name of method {method:#x} of {names.class_title(holder)}"
+        if holder not in reported and damage.attempt(what, holder, names.method, method) is None:
+            reported.add(holder)
+    data: dict[str, Sequence[object]] = {
+        "at": [klass.address for klass in classes],
+        "name": class_names,
+        "kind": ["array" if klass.struct == "ArrayKlass" else "instance" for klass in classes],
+        "loader": [klass.loader for klass in classes],
+        "methods": [len(klass.methods) for klass in classes],
+    }
+    return Table(Classes.columns, data, class_findings(vm) + damage.findings)
+
+
+def tree(vm: hotspot.Vm, at: int) -> Node:
+    if not or_none(vm.names.klass, at):
+        if (around := hotspot.class_at(vm, at)) is None:
+            raise InputError(f"no class holds {at:#x}; `formatkit whatis` says what does")
+        at = around.address
+    struct = hotspot.klass_struct(vm, at)
+    header = header_node(vm, at, struct)
+    root = Node("klass", text=vm.names.class_title(at), at=at, size=header.size, children=[header])
     if superclass := header.get("_super"):
         name_target(vm, superclass, "Klass")
     try:
-        vm.names.klass(klass)
-        cells = range(0) if is_array else method_cells(vm, klass)
+        vm.names.klass(at)
+        cells = hotspot.method_cells(vm, at) if struct == "InstanceKlass" else range(0)
     except Unreadable as error:
         return root.fail(error)
-    methods = LazyNodes(
-        len(cells), lambda index: name_target(vm, pointer_node(vm, f"[{index}]", cells[index]), "Method")
-    )
-    return (
+
+    def method_node(index: int) -> Node:
+        return name_target(vm, pointer_node(vm, f"[{index}]", cells[index]), "Method")
+
+    if cells:
+        methods = LazyNodes(len(cells), method_node)
         root.add(Node("methods", at=cells.start, size=cells.stop - cells.start, kind="array", children=methods))
-        if cells
-        else root
-    )
+    return root
 
 
-def places(input: Input, address: int) -> Iterator[Place]:
-    vm = require_vm(input)
-    if not may_be_metadata(input, address):
+def places(vm: hotspot.Vm, address: int) -> Iterator[Place]:
+    if not hotspot.may_be_metadata(vm, address):
         return
-    for extent in _extents(input):
-        if address in extent:
-            yield Place(FORMAT, extent.start, len(extent), f"Klass of {class_title(vm, extent.start)}")
-            return
-    yield from _method_places(input, vm, address)
+    if klass := hotspot.class_at(vm, address):
+        size = vm.layouts.struct(klass.struct).size
+        yield Place(Classes.name, klass.address, size, f"Klass of {vm.names.class_title(klass.address)}")
+        return
+    for struct, start, method in hotspot.methods_at(vm, address):
+        name = or_none(vm.names.title, method) or "a method"
+        yield Place("struct", start, vm.layouts.struct(struct).size, f"{struct} of {name}", {"type": struct})
 
 
-def needs(input: Input) -> Iterator[range]:
-    """The bytes of each class and method. The methods' names are read here, which a snapshot records."""
-    from formatkit.jvm.hotspot.methods import all_methods
+def ranges(vm: hotspot.Vm) -> Iterator[range]:
+    """The bytes of each class and method. Their names and the VM's constants are read, which a snapshot records."""
 
-    vm, methods = require_vm(input), all_methods(input)
-    yield from _extents(input)
+    def extent(struct: str, address: int) -> range:
+        return range(address, address + vm.layouts.struct(struct).size)
+
+    or_none(lambda: vm.long_constants)
+    yield from (extent(klass.struct, klass.address) for klass in hotspot.all_classes(vm).items)
+    methods = hotspot.all_methods(vm)
     for method, const in zip(methods.addresses.tolist(), methods.consts.tolist(), strict=True):
-        readable(vm.names.method, method)
-        yield range(method, method + vm.layouts.struct("Method").size)
-        yield range(const, const + vm.layouts.struct("ConstMethod").size)
+        or_none(vm.names.method, method)
+        yield from (extent("Method", method), extent("ConstMethod", const))
 
 
-def _extents(input: Input) -> Iterator[range]:
-    layouts = require_vm(input).layouts
-    for klass in all_classes(input)[0]:
-        yield range(klass.address, klass.address + layouts.struct(_struct(klass.is_array)).size)
+def stack_maps(input: Input) -> Iterator[StackMap | Finding]:
+    vm, damage = hotspot.require(input), Damage()
+    # One function serves all the methods of a class, and keeps its answers.
+    class_names = cache(lambda pool: cache(partial(vm.names.pool_class, pool)))
+    for found in hotspot.walk_stack_maps(vm, damage):
+        yield _stack_map(found, class_names(found.pool))
+    yield from class_findings(vm) + damage.findings
 
 
-def _struct(is_array: bool) -> str:
-    return "ArrayKlass" if is_array else "InstanceKlass"
+def stack_map_at(input: Input, address: int) -> StackMap | None:
+    vm = hotspot.require(input)
+    found = hotspot.stack_map_at(vm, address) if hotspot.may_be_metadata(vm, address) else None
+    return found and _stack_map(found, partial(vm.names.pool_class, found.pool))
 
 
-def _class_around(input: Input, address: int) -> int | None:
-    return next((extent.start for extent in _extents(input) if address in extent), None)
-
-
-def _method_places(input: Input, vm: Vm, address: int) -> Iterator[Place]:
-    from formatkit.jvm.hotspot.methods import all_methods
-
-    methods = all_methods(input)
-    for struct, starts in (("Method", methods.addresses), ("ConstMethod", methods.consts)):
-        size = vm.layouts.struct(struct).size
-        for index in ((starts <= address) & (address - starts < size)).nonzero()[0].tolist():
-            name = readable(vm.names.title, int(methods.addresses[index])) or "a method"
-            yield Place("struct", int(starts[index]), size, f"{struct} of {name}", {"type": struct})
+def _stack_map(found: hotspot.StackMapData, class_name_at: Callable[[int], str]) -> StackMap:
+    method = found.class_name, found.method, found.signature, found.is_static
+    return StackMap(found.at, found.data, *method, class_name_at, found.code, hotspot.opcode_name)

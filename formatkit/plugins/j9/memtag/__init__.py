@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
-from formatkit import AT, Column, Format, Node, Options, Place, hookimpl
+from formatkit import AT, Column, Format, Input, Place, hookimpl, lazy
+from formatkit.jvm import j9
 
-if TYPE_CHECKING:
-    from formatkit import Input, Table
+_places: Callable[..., Iterable[Place]] = lazy.function(f"{__name__}.decoder:places")
 
 
 class MemoryTags(Format):
@@ -25,33 +24,17 @@ class MemoryTags(Format):
         Column("callsite", help="where it was allocated, most often FILE:LINE"),
     )
     identity = ("address",)
+    reads_user_data = False
+
+    decode = lazy.function(f"{__name__}.decoder:decode")
+    list = lazy.function(f"{__name__}.decoder:table")
+    needs = lazy.function(f"{__name__}.decoder:ranges")
 
     def applies(self, input: Input) -> bool:
-        from formatkit.jvm.j9.presence import holds_tags
-
-        return input.cached(holds_tags)
-
-    def decode(self, input: Input, at: int | None, options: Options) -> Node:
-        from formatkit.plugins.j9.memtag.tree import decode
-
-        return decode(input, at)
-
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.j9.memtag.listing import list_blocks
-
-        return list_blocks(input, self.columns)
+        return j9.holds_tags(input)
 
     def whatis(self, input: Input, address: int) -> Iterable[Place]:
-        if not self.applies(input):
-            return ()
-        from formatkit.plugins.j9.memtag.listing import places
-
-        return places(input, self.name, address)
-
-    def needs(self, input: Input) -> Iterable[range]:
-        from formatkit.plugins.j9.memtag.listing import tag_ranges
-
-        return tag_ranges(input)
+        return _places(input, address) if self.applies(input) else ()
 
 
 @hookimpl

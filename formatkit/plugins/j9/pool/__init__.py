@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
-from formatkit import AT, Column, Finding, Format, Node, Option, Options, Place, hookimpl
+from formatkit import AT, Column, Finding, Format, Input, Option, Place, hookimpl, lazy
+from formatkit.jvm import j9
 
-if TYPE_CHECKING:
-    from formatkit import Input, Table
-
+_places: Callable[..., Iterable[Place]] = lazy.function(f"{__name__}.decoder:places")
 _POOL = Column("pool", "address", "the J9Pool")
 _OWNER = Column("owner", help="the field that points at the pool, where one is known")
 _CALLSITE = Column("callsite", help="where the pool was made")
@@ -21,10 +19,10 @@ _SHAPE_OPTIONS = (
 
 
 class _PoolFormat(Format):
-    def applies(self, input: Input) -> bool:
-        from formatkit.plugins.j9.pool.presence import holds_pools
+    reads_user_data = False
 
-        return holds_pools(input)
+    def applies(self, input: Input) -> bool:
+        return j9.holds_pools(input)
 
 
 class Pools(_PoolFormat):
@@ -45,27 +43,12 @@ class Pools(_PoolFormat):
     )
     identity = ("callsite", "owner")
 
-    def decode(self, input: Input, at: int | None, options: Options) -> Node:
-        from formatkit.plugins.j9.pool.pool_tree import decode
-
-        return decode(input, at)
-
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.j9.pool.listing import list_pools
-
-        return list_pools(input, self.columns)
-
-    def check(self, input: Input) -> Iterable[Finding]:
-        from formatkit.plugins.j9.pool.checks import check_pools
-
-        return check_pools(input)
+    decode = lazy.function(f"{__name__}.decoder:pool_tree")
+    list = lazy.function(f"{__name__}.decoder:pool_table")
+    check = lazy.function(f"{__name__}.checks:check_pools")
 
     def whatis(self, input: Input, address: int) -> Iterable[Place]:
-        if not self.applies(input):
-            return ()
-        from formatkit.plugins.j9.pool.placing import places
-
-        return places(input, address)
+        return _places(input, address) if self.applies(input) else ()
 
 
 class Puddles(_PoolFormat):
@@ -84,20 +67,9 @@ class Puddles(_PoolFormat):
     )
     identity = ("address",)
 
-    def decode(self, input: Input, at: int | None, options: Options) -> Node:
-        from formatkit.plugins.j9.pool.puddle_tree import decode
-
-        return decode(input, at, options)
-
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.j9.pool.listing import list_puddles
-
-        return list_puddles(input, self.columns, options)
-
-    def check(self, input: Input) -> Iterable[Finding]:
-        from formatkit.plugins.j9.pool.checks import check_puddles
-
-        return check_puddles(input)
+    decode = lazy.function(f"{__name__}.decoder:puddle_tree")
+    list = lazy.function(f"{__name__}.decoder:puddle_table")
+    check = lazy.function(f"{__name__}.checks:check_puddles")
 
 
 class Slots(Puddles):
@@ -114,10 +86,7 @@ class Slots(Puddles):
         _CALLSITE,
     )
 
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.j9.pool.listing import list_slots
-
-        return list_slots(input, self.columns, options)
+    list = lazy.function(f"{__name__}.decoder:slot_table")
 
     def check(self, input: Input) -> Iterable[Finding]:
         return ()  # A slot is one bit of its puddle, and is checked with that.

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-import numpy as np
+from formatkit import Finding, Input, InputError, Memory, bit_node, plural
+from formatkit.jvm import Damage, Found, j9
 
-from formatkit import Finding, Input, Memory, bit_node, plural
-from formatkit.jvm.j9.pools import HOLE_FREQUENCY, Pool, Puddle
-from formatkit.jvm.j9.reading import follow
-from formatkit.jvm.j9.report import Report
-from formatkit.plugins.j9.pool.selection import required_pools
+RAW_HINT = "for a puddle by itself, give -o elements=N -o element_size=N, and -o holes=true if it has them"
 
-_LINK_SIZE = 4
 # So many puddles are not all damaged by chance.
 _QUORUM = 3
 
@@ -29,20 +25,30 @@ class _Chain:
     broken: str | None = None
 
 
+def required_pools(input: Input) -> Found[j9.Pool]:
+    """All pools. InputError for an input that can't have any."""
+    found = j9.all_pools(input)
+    if not found.items and not j9.holds_pools(input):
+        hint = "`formatkit info` says what it is" if input.source.process else RAW_HINT
+        raise InputError(f"{input.name} holds no OpenJ9 pools; {hint}")
+    return found
+
+
 def check_pools(input: Input) -> list[Finding]:
     pools, findings = required_pools(input)
     return [*findings, *(finding for pool in pools for finding in pool_findings(input, pool))]
 
 
 def check_puddles(input: Input) -> list[Finding]:
-    report = Report(input)
-    for pool in required_pools(input).pools:
-        for puddle in () if _is_outvoted(input, pool) else pool.puddles:
-            check_puddle(input, puddle, report)
-    return report.findings
+    damage = Damage()
+    for pool in required_pools(input).items:
+        if not _is_outvoted(input, pool):
+            for puddle in pool.puddles:
+                check_puddle(input, puddle, damage)
+    return damage.findings
 
 
-def pool_findings(input: Input, pool: Pool) -> list[Finding]:
+def pool_findings(input: Input, pool: j9.Pool) -> list[Finding]:
     if _is_outvoted(input, pool):
         return [_wrong_shape(input, pool)]
     memory, counted = input.memory, sum(puddle.used for puddle in pool.puddles)
@@ -53,50 +59,54 @@ def pool_findings(input: Input, pool: Pool) -> list[Finding]:
     return [Finding("error", message, pool.address, pool.puddle_list, memory.word_size, str(counted), str(pool.count))]
 
 
-def _is_outvoted(input: Input, pool: Pool) -> bool:
+def _is_outvoted(input: Input, pool: j9.Pool) -> bool:
     """Whether every puddle seems damaged, which says that the pool describes them wrongly."""
     return len(pool.puddles) >= _QUORUM and all(_is_damaged(input, puddle) for puddle in pool.puddles)
 
 
-def _is_damaged(input: Input, puddle: Puddle) -> bool:
-    check_puddle(input, puddle, report := Report(input))
-    return any(finding.severity == "error" for finding in report.findings)
+def _is_damaged(input: Input, puddle: j9.Puddle) -> bool:
+    check_puddle(input, puddle, damage := Damage())
+    return any(finding.severity == "error" for finding in damage.findings)
 
 
-def _wrong_shape(input: Input, pool: Pool) -> Finding:
-    shape, word = pool.shape, input.memory.word_size
+def _wrong_shape(input: Input, pool: j9.Pool) -> Finding:
+    shape, layouts = pool.shape, j9.pool_layouts(input)
     toggled = shape._replace(holes=not shape.holes)
     if any(_is_damaged(input, puddle._replace(shape=toggled)) for puddle in pool.puddles):
-        claim, at, size = f"{shape.elements:,} elements of {shape.element_size:,} bytes", pool.address, 2 * word
+        claim = f"{shape.elements:,} elements of {shape.element_size:,} bytes"
+        at, size = pool.address, layouts.offset("pool", "puddle_alloc_size")
     else:
-        claim, at, size = "holes" if shape.holes else "no holes", pool.address + 8 * word + 2, 2
+        claim, flags = "holes" if shape.holes else "no holes", layouts.field("pool", "flags")
+        at, size = pool.address + flags.offset, flags.size
     message = f"the pool says that a puddle has {claim}, but none of its {len(pool.puddles):,} puddles fits that"
     return Finding("error", message, pool.address, at, size)
 
 
-def check_puddle(input: Input, puddle: Puddle, report: Report) -> None:
+def check_puddle(input: Input, puddle: j9.Puddle, damage: Damage) -> None:
     memory = input.memory
     if puddle.misplaced:
-        report.add(misplacement(memory, puddle))
+        damage.add(misplacement(input, puddle))
         return
     if puddle.shape.holes:
-        taken = np.flatnonzero(~puddle.free_bits()[::HOLE_FREQUENCY]) * HOLE_FREQUENCY
-        report.add(
-            *(_wrong_bit(memory, puddle, hole, "is a hole, but is marked used", 1) for hole in taken[:1].tolist())
-        )
+        holes_are_free = puddle.free_bits()[:: j9.HOLE_FREQUENCY]
+        if not holes_are_free.all():
+            hole = int(holes_are_free.argmin()) * j9.HOLE_FREQUENCY
+            damage.add(_wrong_bit(memory, puddle, hole, "is a hole, but is marked used", 1))
     # Raw bytes need hold no more than the header and the bitmap.
     has_slots = (last := puddle.element(puddle.shape.elements - 1)) and (input.source.process or memory.has(last))
-    chain = report.attempt("the free chain", puddle.address, _free_chain, memory, puddle) if has_slots else None
-    report.add(*_disagreements(memory, puddle, chain))
+    chain = damage.attempt("the free chain", puddle.address, _free_chain, input, puddle) if has_slots else None
+    damage.add(*_disagreements(memory, puddle, chain))
 
 
-def misplacement(memory: Memory, puddle: Puddle) -> Finding:
+def misplacement(input: Input, puddle: j9.Puddle) -> Finding:
     message = f"firstElementAddress leads to {puddle.first_element:#x}, outside the puddle's room for slots"
-    return Finding("error", message, puddle.address, puddle.address + memory.word_size, _LINK_SIZE)
+    at = puddle.address + j9.pool_layouts(input).offset("puddle", "first_element_address")
+    return Finding("error", message, puddle.address, at, j9.SRP_SIZE)
 
 
-def _free_chain(memory: Memory, puddle: Puddle) -> _Chain:
-    chain, target = _Chain(puddle.address + memory.word_size + _LINK_SIZE), puddle.first_free
+def _free_chain(input: Input, puddle: j9.Puddle) -> _Chain:
+    chain = _Chain(puddle.address + j9.pool_layouts(input).offset("puddle", "first_free_slot"))
+    target = puddle.first_free
     while target:
         slot = puddle.slot_at(target)
         if slot is None or puddle.element(slot) != target or puddle.is_hole(slot):
@@ -106,11 +116,11 @@ def _free_chain(memory: Memory, puddle: Puddle) -> _Chain:
             chain.broken = f"has a cycle: it comes back to slot {slot}"
             break
         chain.links[slot], chain.last_link = chain.last_link, target
-        target = follow(memory, target)
+        target = j9.follow(input.memory, target)
     return chain
 
 
-def _disagreements(memory: Memory, puddle: Puddle, chain: _Chain | None) -> list[Finding]:
+def _disagreements(memory: Memory, puddle: j9.Puddle, chain: _Chain | None) -> list[Finding]:
     marked = set(puddle.used_slots())
     miscount = [] if len(marked) == puddle.used else [_wrong_count(memory, puddle, len(marked))]
     if chain is None:
@@ -129,15 +139,15 @@ def _disagreements(memory: Memory, puddle: Puddle, chain: _Chain | None) -> list
         link, problem = chain.links[taken[0]], f"leads into slot {taken[0]}, which is in use"
     else:
         link, problem = chain.last_link, chain.broken or f"misses {plural(len(lost), 'free slot')}"
-    return [*miscount, Finding("error", f"the free chain {problem}", puddle.address, link, _LINK_SIZE)]
+    return [*miscount, Finding("error", f"the free chain {problem}", puddle.address, link, j9.SRP_SIZE)]
 
 
-def _wrong_count(memory: Memory, puddle: Puddle, marked: int) -> Finding:
+def _wrong_count(memory: Memory, puddle: j9.Puddle, marked: int) -> Finding:
     message = f"usedElements is {puddle.used:,}, but the bitmap marks {plural(marked, 'slot')} used"
     return Finding("error", message, puddle.address, puddle.address, memory.word_size, str(marked), str(puddle.used))
 
 
-def _wrong_bit(memory: Memory, puddle: Puddle, slot: int, problem: str, expected: int) -> Finding:
+def _wrong_bit(memory: Memory, puddle: j9.Puddle, slot: int, problem: str, expected: int) -> Finding:
     word, bit = puddle.bit(slot)
     byte = bit_node("", None, memory, word, 4, bit).at
     return Finding("error", f"slot {slot} {problem}", puddle.address, byte, 1, f"bit {expected}", f"bit {1 - expected}")

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
-from formatkit import AT, Column, Finding, Format, Node, Options, Place, hookimpl
-from formatkit.plugins.j9.vm import VmFormat, has_vm
-
-if TYPE_CHECKING:
-    from formatkit import Input, Table
+from formatkit import AT, Column, Finding, Format, Input, hookimpl, lazy
+from formatkit.plugins.j9 import OpenJ9Format
 
 
-class RamClasses(VmFormat):
+class RamClasses(OpenJ9Format):
     name = "j9.ramclass"
     summary = "OpenJ9's loaded classes, with which slots of an instance hold references"
     columns = (
@@ -36,31 +32,15 @@ class RamClasses(VmFormat):
         Column("leaf_offsets", "list", "those of them that lead only to primitive arrays", detail=True),
     )
     identity = ("name",)
+    reads_user_data = False
 
-    def decode(self, input: Input, at: int | None, options: Options) -> Node:
-        from formatkit.plugins.j9.ramclass.tree import decode
-
-        return decode(input, self.address(at))
-
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.j9.ramclass.listing import list_classes
-
-        return list_classes(input, self.columns)
-
-    def check(self, input: Input) -> Iterable[Finding]:
-        from formatkit.plugins.j9.ramclass.checks import check_all
-
-        return check_all(input)
-
-    def whatis(self, input: Input, address: int) -> Iterable[Place]:
-        if not has_vm(input):
-            return ()
-        from formatkit.plugins.j9.ramclass.listing import places
-
-        return places(input, self.name, address)
+    tree = lazy.function(f"{__name__}.decoder:tree")
+    table = lazy.function(f"{__name__}.decoder:class_table")
+    places = lazy.function(f"{__name__}.decoder:places")
+    check = lazy.function(f"{__name__}.checks:check")
 
 
-class Fields(VmFormat):
+class Fields(OpenJ9Format):
     name = "j9.field"
     summary = "the instance fields of OpenJ9's classes at their offsets, inherited and hidden ones too"
     columns = (
@@ -75,18 +55,10 @@ class Fields(VmFormat):
         Column("hidden", "boolean", "whether it is the VM's own"),
     )
     identity = ("class", "declared_in", "name")
+    reads_user_data = False
 
-    def decode(self, input: Input, at: int | None, options: Options) -> Node:
-        from formatkit.plugins.j9.ramclass.tree import decode
-
-        root = decode(input, self.address(at))
-        root.focus = "fields" if root.get("fields") else None
-        return root
-
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.j9.ramclass.listing import list_fields
-
-        return list_fields(input, self.columns)
+    tree = lazy.function(f"{__name__}.decoder:fields_tree")
+    table = lazy.function(f"{__name__}.decoder:field_table")
 
     def check(self, input: Input) -> Iterable[Finding]:
         return ()  # The offsets are worked out, not stored. What is stored is checked with the class.

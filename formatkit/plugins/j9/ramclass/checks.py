@@ -4,61 +4,54 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from formatkit import BadDataError, FaultError, Finding, Input, bit_node, plural
-from formatkit.jvm.j9.class_layouts import Calculator
-from formatkit.jvm.j9.object_layout import lay_out
-from formatkit.jvm.j9.object_model import ObjectLayout
-from formatkit.jvm.j9.ram import EYECATCHER, RamClass, RamReader, all_ram_classes
-from formatkit.jvm.j9.reading import behind
-from formatkit.jvm.j9.report import Report, as_warnings, or_none
-from formatkit.jvm.j9.rom_index import all_rom_classes
-from formatkit.jvm.j9.segments import class_segments
-from formatkit.plugins.j9.ramclass.stored import LEAVES, REFERENCES, Description, read_description, stored_numbers
+from formatkit import BadDataError, Finding, Input, bit_node, plural
+from formatkit.jvm import Damage, Unreadable, as_warnings, behind, j9, or_none
 
 _CONSEQUENCES = {
-    (REFERENCES, 0): "is not marked as a reference, so the collector would free or move what it points at",
-    (REFERENCES, 1): "is marked as a reference, so the collector would follow it",
-    (LEAVES, 0): "is not marked as a leaf",
-    (LEAVES, 1): "is marked as a leaf, so the collector would not scan what it points at",
+    (j9.REFERENCES, 0): "is not marked as a reference, so the collector would free or move what it points at",
+    (j9.REFERENCES, 1): "is marked as a reference, so the collector would follow it",
+    (j9.LEAVES, 0): "is not marked as a leaf",
+    (j9.LEAVES, 1): "is marked as a leaf, so the collector would not scan what it points at",
 }
 
 
-def check_all(input: Input) -> list[Finding]:
-    reader, (classes, findings) = input.cached(RamReader), input.cached(all_ram_classes)
-    report, unchecked = Report(input), Report(input)
-    unchecked.add(*input.cached(class_segments).findings)
-    known, strays = {ram.address for ram in classes}, input.cached(all_rom_classes).strays
+def check(input: Input) -> list[Finding]:
+    vm = j9.require(input)
+    reader, (classes, findings) = j9.ram_reader(vm), j9.all_ram_classes(vm)
+    damage, unchecked = Damage(), Damage()
+    unchecked.add(*j9.class_segments(vm).findings)
+    known, strays = {ram.address for ram in classes}, j9.all_rom_classes(vm).strays
     # The settings are the VM's, so damage to them is no class's finding.
-    can_compare = report.attempt("the VM's settings for object layout", None, lambda: input.cached(Calculator).settings)
+    can_compare = damage.attempt("the VM's settings for object layout", None, lambda: j9.layout_calculator(vm).settings)
     for ram in classes:
         if ram.state == "unloading":
             continue  # What it points at may be freed already.
         if ram.rom_class in strays:
             at, size = reader.field_address(ram, "romClass"), reader.memory.word_size
-            report.add(Finding("error", f"there is no ROM class at {ram.rom_class:#x}", ram.address, at, size))
+            damage.add(Finding("error", f"there is no ROM class at {ram.rom_class:#x}", ram.address, at, size))
             continue
         kind = unchecked.attempt("its ROM class", ram.address, reader.kind, ram)
         if kind == "array":
             leaf = or_none(reader.leaf_type, ram)
-            (unchecked if leaf and leaf.rom_class in strays else report).attempt(
-                "the name", ram.address, reader.name, ram
-            )
-        has_parent = report.attempt("the superclass", ram.address, _check_parent, reader, ram, known)
+            # A leaf type with no ROM class has the finding itself.
+            collector = unchecked if leaf and leaf.rom_class in strays else damage
+            collector.attempt("the name", ram.address, reader.name, ram)
+        has_parent = damage.attempt("the superclass", ram.address, _check_parent, reader, ram, known)
         if can_compare and has_parent and kind == "class" and ram.state == "loaded":
-            unchecked.attempt("the layout is not checked", ram.address, check_layout, input, ram, report)
-    return [*findings, *report.findings, *as_warnings(unchecked.findings)]
+            unchecked.attempt("the layout is not checked", ram.address, check_layout, vm, ram, damage)
+    return [*findings, *damage.findings, *as_warnings(unchecked.findings)]
 
 
-def check_layout(input: Input, ram: RamClass, report: Report) -> None:
+def check_layout(vm: j9.Vm, ram: j9.RamClass, damage: Damage) -> None:
     """Raises if the layout can't be worked out."""
-    reader = input.cached(RamReader)
-    found = _differences(reader, ram, input.cached(Calculator).layout(ram), report)
-    if found and _follows_from_parent(input, ram):
+    reader = j9.ram_reader(vm)
+    found = _differences(reader, ram, j9.layout_calculator(vm).layout(ram), damage)
+    if found and _follows_from_parent(vm, ram):
         found = [replace(finding, message=f"{finding.message}, as in its superclass") for finding in as_warnings(found)]
-    report.add(*found)
+    damage.add(*found)
 
 
-def _check_parent(reader: RamReader, ram: RamClass, known: set[int]) -> bool:
+def _check_parent(reader: j9.RamReader, ram: j9.RamClass, known: set[int]) -> bool:
     """True, or raises."""
     word = reader.memory.word_size
     if not ram.depth:
@@ -68,7 +61,7 @@ def _check_parent(reader: RamReader, ram: RamClass, known: set[int]) -> bool:
         return True
     with behind(reader.field_address(ram, "superclasses"), word):
         parent = reader.read(reader.superclass(ram))
-    is_class = parent.address in known or parent.eyecatcher == EYECATCHER
+    is_class = parent.address in known or reader.check_eyecatcher(parent) is None
     # A parent that seems too deep has only a wrong depth of its own, unless it really has such a line of parents.
     is_too_deep = parent.depth >= ram.depth and or_none(reader.superclass, parent) in known
     if is_too_deep or not is_class:
@@ -77,7 +70,7 @@ def _check_parent(reader: RamReader, ram: RamClass, known: set[int]) -> bool:
     return True
 
 
-def _differences(reader: RamReader, ram: RamClass, layout: ObjectLayout, report: Report) -> list[Finding]:
+def _differences(reader: j9.RamReader, ram: j9.RamClass, layout: j9.ObjectLayout, damage: Damage) -> list[Finding]:
     computed = {
         "totalInstanceSize": layout.size,
         "lockOffset": layout.lock_offset,
@@ -88,20 +81,20 @@ def _differences(reader: RamReader, ram: RamClass, layout: ObjectLayout, report:
     }
     found = [
         _wrong_number(reader, ram, layout, field, computed[field], stored)
-        for field, stored in stored_numbers(reader, ram).items()
+        for field, stored in ram.numbers(reader.memory.word_size).items()
         if stored != computed[field]
     ]
     if ram.size != layout.size:
         return found[:1]  # The size says how the descriptions are to be read, and the offsets go with it.
-    for field, bits in ((REFERENCES, layout.references), (LEAVES, layout.leaves)):
-        description = report.attempt(field, ram.address, read_description, reader, ram, field)
+    for field, bits in ((j9.REFERENCES, layout.references), (j9.LEAVES, layout.leaves)):
+        description = damage.attempt(field, ram.address, reader.description, ram, field)
         if description and description.bits != bits:
             found.append(_wrong_bits(reader, ram, layout, field, description, description.bits ^ bits))
     return found
 
 
 def _wrong_number(
-    reader: RamReader, ram: RamClass, layout: ObjectLayout, field: str, right: int, stored: int
+    reader: j9.RamReader, ram: j9.RamClass, layout: j9.ObjectLayout, field: str, right: int, stored: int
 ) -> Finding:
     message = f"{field} of {layout.name} is {stored}, but its ROM classes give {right}"
     if field == "lockOffset":
@@ -111,10 +104,16 @@ def _wrong_number(
 
 
 def _wrong_bits(
-    reader: RamReader, ram: RamClass, layout: ObjectLayout, field: str, description: Description, wrong: int
+    reader: j9.RamReader,
+    ram: j9.RamClass,
+    layout: j9.ObjectLayout,
+    field: str,
+    description: j9.InstanceDescription,
+    wrong: int,
 ) -> Finding:
-    memory, slot = reader.memory, (wrong & -wrong).bit_length() - 1
-    offset, stored = (slot + 1) * reader.vm.reference_size, description.bits >> slot & 1
+    memory, lowest_bit = reader.memory, wrong & -wrong
+    slot = lowest_bit.bit_length() - 1
+    offset, stored = (slot + 1) * reader.vm.reference_size, (description.bits >> slot) & 1
     held = next((f"{f.name} {f.signature}" for f in layout.fields if 0 <= offset - f.offset < f.size), "no field")
     message = f"in {layout.name}, offset {offset} ({held}) {_CONSEQUENCES[field, stored]}"
     if others := wrong.bit_count() - 1:
@@ -124,24 +123,24 @@ def _wrong_bits(
     return Finding("error", message, ram.address, byte, 1, f"bit {1 - stored}", f"bit {stored}")
 
 
-def _follows_from_parent(input: Input, ram: RamClass) -> bool:
+def _follows_from_parent(vm: j9.Vm, ram: j9.RamClass) -> bool:
     """Whether the class is just what the VM would have built on what its superclass stores."""
-    reader, calculator = input.cached(RamReader), input.cached(Calculator)
+    reader, calculator = j9.ram_reader(vm), j9.layout_calculator(vm)
     if not ram.depth:
         return False
     parent, header = reader.read(reader.superclass(ram)), reader.vm.reference_size
     try:
-        references, leaves = (read_description(reader, parent, field) for field in (REFERENCES, LEAVES))
-    except (BadDataError, FaultError):
+        references, leaves = (reader.description(parent, field) for field in (j9.REFERENCES, j9.LEAVES))
+    except Unreadable:
         return False
     as_stored = replace(
         calculator.layout(parent),
         size=parent.size,
-        lock_offset=reader.signed(parent.lock_offset),
+        lock_offset=parent.numbers(reader.memory.word_size)["lockOffset"],
         backfill_offset=min(max(parent.backfill_offset, header), header + parent.size),
         finalize_link_offset=parent.finalize_link_offset,
         self_referencing=(parent.self_referencing_1 or 0, parent.self_referencing_2 or 0),
         references=references.bits if references else 0,
         leaves=leaves.bits if leaves else 0,
     )
-    return not _differences(reader, ram, lay_out(calculator.spec(ram), as_stored, calculator.settings), Report(input))
+    return not _differences(reader, ram, j9.lay_out(calculator.spec(ram), as_stored, calculator.settings), Damage())

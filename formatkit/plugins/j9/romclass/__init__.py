@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from formatkit import AT, Column, Finding, Format, Node, Options, Place, hookimpl
-from formatkit.plugins.j9.vm import VmFormat, has_vm
-from formatkit.plugins.stackmap.provider import StackMap, StackMapProvider
-
-if TYPE_CHECKING:
-    from formatkit import Input, Table
+from formatkit import AT, Column, Format, Input, hookimpl, lazy
+from formatkit.jvm import j9
+from formatkit.plugins.j9 import OpenJ9Format
+from formatkit.plugins.stackmap.provider import StackMapProvider
 
 
-class RomClasses(VmFormat):
+class RomClasses(OpenJ9Format):
     name = "j9.romclass"
     summary = "OpenJ9's read-only form of each class file: constant pool, fields and methods"
     columns = (
@@ -31,48 +28,23 @@ class RomClasses(VmFormat):
         Column("cp_types", "list", "the type of each entry, as a number", detail=True),
     )
     identity = ("name",)
+    reads_user_data = False
 
-    def decode(self, input: Input, at: int | None, options: Options) -> Node:
-        from formatkit.plugins.j9.romclass.tree import decode
-
-        return decode(input, self.address(at))
-
-    def list(self, input: Input, options: Options) -> Table:
-        from formatkit.plugins.j9.romclass.listing import list_classes
-
-        return list_classes(input, self.columns)
-
-    def check(self, input: Input) -> Iterable[Finding]:
-        from formatkit.plugins.j9.romclass.checks import check_all
-
-        return check_all(input)
-
-    def whatis(self, input: Input, address: int) -> Iterable[Place]:
-        if not has_vm(input):
-            return ()
-        from formatkit.plugins.j9.romclass.listing import places
-
-        return places(input, self.name, address)
-
-    def needs(self, input: Input) -> Iterable[range]:
-        from formatkit.plugins.j9.romclass.listing import extents
-
-        return extents(input)
+    tree = lazy.function(f"{__name__}.trees:tree")
+    table = lazy.function(f"{__name__}.listing:table")
+    check = lazy.function(f"{__name__}.listing:check")
+    places = lazy.function(f"{__name__}.listing:places")
+    ranges = lazy.function(f"{__name__}.listing:ranges")
 
 
 class RomStackMaps(StackMapProvider):
+    reads_user_data = False
+
+    stack_maps = lazy.function(f"{__name__}.listing:stack_maps")
+    stack_map_at = lazy.function(f"{__name__}.listing:stack_map_at")
+
     def applies(self, input: Input) -> bool:
-        return has_vm(input)
-
-    def stack_maps(self, input: Input) -> Iterable[StackMap | Finding]:
-        from formatkit.plugins.j9.romclass.stack_maps import all_stack_maps
-
-        return all_stack_maps(input)
-
-    def stack_map_at(self, input: Input, address: int) -> StackMap | None:
-        from formatkit.plugins.j9.romclass.stack_maps import stack_map_at
-
-        return stack_map_at(input, address)
+        return j9.find(input) is not None
 
 
 @hookimpl

@@ -1,9 +1,7 @@
 import pytest
 
-from formatkit import Thread, UsageError
-from formatkit.sources.linux import MACHINES as KERNELS
+from formatkit import ARCHITECTURES, Thread, UsageError
 from tests.support.hotspot_app import CONSTANTS, App
-from tests.support.hotspot_vm import MACHINES
 
 SIGILL, SIGABRT, SIGSEGV = 4, 6, 11
 # From Linux's rt_sigframe: where its siginfo and its ucontext are, where that has the general registers,
@@ -46,10 +44,9 @@ def report(app, pc, frame):
 
 
 def end_with(app, signal):
-    kernel = KERNELS[MACHINES[app.arch][2], app.word]
-    registers = [0] * 48
-    registers[kernel.pc], registers[kernel.sp] = app.library.base + 8, app.stack.base + 0x80
-    app.process.threads = [Thread(4243, signal, registers[kernel.pc], registers[kernel.sp], tuple(registers))]
+    architecture, pc, sp = ARCHITECTURES[app.arch], app.library.base + 8, app.stack.base + 0x80
+    registers = dict.fromkeys(architecture.registers, 0) | {architecture.pc: pc, architecture.sp: sp}
+    app.process.threads = [Thread(4243, signal, pc, sp, tuple(registers.values()))]
 
 
 def test_the_first_signal_is_found_among_stale_and_later_frames(any_app, opened, tmp_path):

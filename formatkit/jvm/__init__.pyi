@@ -1,0 +1,12 @@
+from .damage import Damage as Damage
+from .damage import Found as Found
+from .damage import Unreadable as Unreadable
+from .damage import as_warnings as as_warnings
+from .damage import behind as behind
+from .damage import or_none as or_none
+from .jvms import decode_modified_utf8 as decode_modified_utf8
+from .jvms import decode_name as decode_name
+from .jvms import opcode_name as opcode_name
+from .vm import BaseVm as BaseVm
+from .vm import linked_list as linked_list
+from .vm import signed as signed

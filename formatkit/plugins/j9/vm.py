@@ -1,0 +1,50 @@
+"""Recognises OpenJ9 for `info`, and offers its structure blob to `struct`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from formatkit import Describer, Description, Input, Lack, LayoutProvider, Layouts, hookimpl, jvm
+from formatkit.jvm import j9
+
+_NAME = "OpenJ9"
+_STILL_READABLE = "its memory tags and tagged pools can still be listed"
+
+
+class OpenJ9(Describer, LayoutProvider):
+    reads_user_data = False
+
+    def describe(self, input: Input) -> Description | None:
+        if vm := j9.find(input):
+            return _describe(vm)
+        problem = j9.why_unreadable(input)
+        return Description(_NAME, missing=[Lack(problem, _STILL_READABLE)]) if problem else None
+
+    def layouts(self, input: Input) -> Layouts | None:
+        vm = j9.find(input)
+        return vm.layouts if vm else None
+
+
+def _describe(vm: j9.Vm) -> Description:
+    def text(field: str) -> str | None:
+        return vm.ras[field].string() if vm.ras.has(field) else None
+
+    facts: dict[str, Callable[[], Any]] = {
+        "pid": lambda: vm.ras.has("pid") and vm.ras.pid.value(),
+        "host": lambda: text("hostname"),
+        "os": lambda: " ".join(filter(None, (text("osname"), text("osversion")))),
+        "reference_size": lambda: vm.reference_size,
+        "lockword_mode": lambda: j9.lockword_mode_name(vm.java_vm.lockwordMode.value()),
+        "java_vm": lambda: f"{vm.java_vm.address:#x}",
+    }
+    damage = jvm.Damage()
+    details = {name: value for name, read in facts.items() if (value := damage.attempt(name, None, read))}
+    version = damage.attempt("the service level", None, text, "serviceLevel")
+    crash = damage.attempt("the crash", None, vm.crash)
+    return Description(_NAME, version, crash, details, warnings=[finding.message for finding in damage.findings])
+
+
+@hookimpl
+def register_providers(register: Callable[[object], None]) -> None:
+    register(OpenJ9())

@@ -1,0 +1,129 @@
+"""Finds a tree and a place in it. This runs in jobs, and changes nothing that is shown."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from formatkit import Format, Input, Link
+from formatkit_gui.state.outline import WIDEST_WORD, Item, Key, Outline, Route
+from formatkit_gui.state.request import Target, is_spec
+from formatkit_gui.state.spaces import Space, Spaces
+from formatkit_gui.state.specs import Specs
+
+_ROWS_OPENED = 16
+
+
+class ByteRange(NamedTuple):
+    """Some bytes of a space."""
+
+    space: Space
+    start: int
+    size: int = 1
+
+
+class HistoryEntry(NamedTuple):
+    """All that it takes to come back to a view."""
+
+    target: Target | None
+    selected: Key | None
+    expanded: list[Key]
+    byte_range: ByteRange
+
+
+class Location(NamedTuple):
+    """A tree, the item to select in it, and the bytes to select if they are not that item's."""
+
+    outline: Outline | None
+    item: Item | None
+    byte_range: ByteRange | None = None
+
+
+class Locator:
+    """Each method gives the Location for one way of navigating."""
+
+    def __init__(self, spaces: Spaces, specs: Specs) -> None:
+        self._spaces = spaces
+        self._specs = specs
+
+    def resolve(self, input: Input, format: str) -> tuple[Format, dict[str, Any]]:
+        return (self._specs.load(format), {}) if is_spec(format) else input.resolve(format)
+
+    def decode(self, target: Target) -> Outline:
+        input, space = self._spaces.of(target.member)
+        format, implied = self.resolve(input, target.format)
+        target = replace(target, options=implied | dict(target.options))
+        return Outline(target, format, input, space, input.decode(format, target.at, **target.options))
+
+    def reach(self, target: Target, start: int | None, size: int | None) -> Location:
+        outline = self.decode(target)
+        item = outline.at_path(outline.root.node.focus or "")
+        if start is None or outline.space.memory.region_at(start) is None:
+            _open_up(outline, item)
+            return Location(outline, item, None if range_of(item) else ByteRange(outline.space, target.at or 0))
+        found = outline.at_address(start, outline.space) or item
+        _open_up(outline, item if item in found.lineage else outline.root)
+        return _location_at(outline, found, outline.space, start, size)
+
+    def identify(self, outline: Outline | None, space: Space, address: int, size: int | None) -> Location:
+        if space.memory.region_at(address) is None:
+            raise space.memory.fault(address)
+        item = outline.at_address(address, space) if outline else None
+        # Raw bytes inside the shown tree, such as a block's contents, may be an instance of their own.
+        if space.input and (item is None or item.size > WIDEST_WORD):
+            places = [place for place in space.input.whatis(address) if place.kind == "instance"]
+            known = [place for place in places if place.format in space.input.registry.formats]
+            if known and (item is None or known[-1].size < item.size):
+                return self.reach(
+                    Target(known[-1].format, known[-1].at, known[-1].options, space.member), address, size
+                )
+        return _location_at(outline, item, space, address, size)
+
+    def damaged_node(self, outline: Outline, route: Route, start: int | None, size: int) -> Location:
+        item = outline.at_route(route)
+        exists = start is not None and item.space.memory.region_at(start)
+        return Location(outline, item, ByteRange(item.space, start or 0, size) if exists else None)
+
+    def restore(self, entry: HistoryEntry) -> Location:
+        return reopened(self.decode(entry.target), entry) if entry.target else Location(None, None, entry.byte_range)
+
+
+def link_of(item: Item) -> Link | None:
+    """Where an item leads: its link or, for a pointer with none, the bytes that it points to."""
+    node = item.node
+    if item.span:
+        return None
+    is_pointer = node.kind == "address" and isinstance(node.value, int) and node.value
+    return node.link or (Link(node.value) if is_pointer and isinstance(node.value, int) else None)
+
+
+def range_of(item: Item | None) -> ByteRange | None:
+    return None if item is None or item.at is None else ByteRange(item.space, item.at, item.size)
+
+
+def _location_at(outline: Outline | None, item: Item | None, space: Space, start: int, size: int | None) -> Location:
+    whole_item = size is None and item is not None and item.at == start
+    return Location(outline, item, None if whole_item else ByteRange(space, start, size or 1))
+
+
+def reopened(outline: Outline, entry: HistoryEntry) -> Location:
+    for item in list(outline.root.open_items()):
+        item.expanded = False
+    for item in (outline.root, *map(outline.at_key, entry.expanded)):
+        item.expanded = bool(outline.load(item))
+    selected = None if entry.selected is None else outline.at_key(entry.selected)
+    return Location(outline, selected, entry.byte_range if entry.byte_range.space.input else None)
+
+
+def _open_up(outline: Outline, item: Item) -> None:
+    """Expand an item, and below it as much as fits in a few rows."""
+    item.expanded = bool(outline.load(item))
+    queue = deque(outline.load(item))
+    room = _ROWS_OPENED - len(queue)
+    while queue and room > 0:
+        child = queue.popleft()
+        if not child.span and 0 < len(outline.below(child.node)) <= room:
+            child.expanded = True
+            queue.extend(outline.load(child))
+            room -= len(outline.load(child))
