@@ -1,4 +1,5 @@
 # The public API, and the one list of it. `lazy_loader` reads this file at run time.
+from . import lazy as lazy
 from .architectures import ARCHITECTURES as ARCHITECTURES
 from .architectures import Architecture as Architecture
 from .engine.commands import Exporter as Exporter

@@ -14,7 +14,7 @@ from tests.support.classes import FRAMES, FRAMES_CLASS
 from tests.support.openj9_examples import write_examples
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # It shows one real crash, whose addresses no other run has. tests/plugins/hotspot makes such a crash.
 UNREPEATABLE = "crash.md"
 

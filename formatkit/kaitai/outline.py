@@ -73,7 +73,7 @@ def _members(type: dict[str, Any], part: str) -> list[tuple[str, dict[str, Any]]
 
 
 def _wide_keys(enum: dict[str, Any]) -> list[int]:
-    return [int(key) for key in enum if re.fullmatch("[1-9][0-9]{18,19}", key) and 1 << 63 <= int(key) < 1 << 64]
+    return [int(key) for key in enum if re.fullmatch("[1-9][0-9]{18,19}", key) and (1 << 63) <= int(key) < (1 << 64)]
 
 
 def _stand_in(key: int) -> int:

@@ -169,7 +169,9 @@ def _place(node: Node, span: Span) -> None:
         node.size = 0
     elif (span.start | end) & 7 and node.kind not in ("struct", "array"):
         skipped = span.start % 8 if span.little else -end % 8
-        node.mask = (((1 << end - span.start) - 1) << skipped).to_bytes(len(extent), "little" if span.little else "big")
+        node.mask = (((1 << (end - span.start)) - 1) << skipped).to_bytes(
+            len(extent), "little" if span.little else "big"
+        )
 
 
 def _tied_to_bits(node: Node, field: FieldSpec, record: Record, space: Memory) -> Node:
@@ -178,7 +180,7 @@ def _tied_to_bits(node: Node, field: FieldSpec, record: Record, space: Memory) -
         return node
     mask = record.mask(field.bits[1])
     width = (whole.end or 0) - whole.start
-    if width <= 0 or not (mask := mask & (1 << width) - 1):
+    if width <= 0 or not (mask := mask & ((1 << width) - 1)):
         return node
     extent = whole.extent
     skipped = whole.start % 8 if whole.little else -(whole.start + width) % 8

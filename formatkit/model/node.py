@@ -18,7 +18,7 @@ Value = int | float | bool | str | bytes | None
 
 _BYTES_SHOWN = 24
 # Wrappers may nest on the same bytes, but not this deep unless they go round.
-_MOST_WRAPPERS = 12
+_MOST_WRAPPERS = 6
 _PATH_STEP = re.compile(r"\[-?\d+\]|[^.\[]+")
 
 

@@ -94,5 +94,5 @@ def _read_files(process: Process, header: Header, data: bytes) -> None:
     files = process.files
     for start, end, pages, path in sorted(zip(places[::3], places[1::3], places[2::3], paths, strict=False)):
         offset = pages * page_size
-        if (files[-1].end if files else 0) <= start < end and offset < 1 << 64:
+        if (files[-1].end if files else 0) <= start < end and offset < (1 << 64):
             files.append(MappedFile(start, end, offset, path.removesuffix(DELETED)))

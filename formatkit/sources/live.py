@@ -98,7 +98,7 @@ class _AnonymousMemory(_ProcessMemory):
         for first in range(offset // page, last, _PAGES_A_QUERY):
             count = min(_PAGES_A_QUERY, last - first)
             entries = np.frombuffer(self._running.page_entries(first, count), np.uint64)
-            touched = entries >> np.uint64(62) != 0 if len(entries) == count else np.ones(count, np.bool_)
+            touched = (entries >> np.uint64(62)) != 0 if len(entries) == count else np.ones(count, np.bool_)
             edges = np.flatnonzero(np.diff(touched, prepend=False, append=False)).tolist()
             for low, high in zip(edges[::2], edges[1::2], strict=True):
                 yield range(max(offset, (first + low) * page), min(end, (first + high) * page))

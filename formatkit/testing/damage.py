@@ -63,7 +63,7 @@ def spoil_at_random(input: Input, ranges: Sequence[range], times: int, seed: int
     rng = random.Random(seed)
     for _ in range(times):
         address = rng.choice(rng.choice(ranges))
-        flipped = bytes([input.memory.peek(address, 1).data[0] ^ 1 << rng.randrange(8)])
+        flipped = bytes([input.memory.peek(address, 1).data[0] ^ (1 << rng.randrange(8))])
         data = rng.choice((flipped, rng.randbytes(rng.randint(1, 8)), rng.choice(_TELLING_BYTES)))
         data = data[: input.memory.present(address, len(data))]
         old = input.memory.write(address, data)

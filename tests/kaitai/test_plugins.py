@@ -106,7 +106,7 @@ def test_new_plugin_needs_no_node_and_never_asks_pypi_for_formatkit(tmp_path, mo
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
-    """Runs Python in a new environment with a new plugin and the example. It borrows formatkit from this one."""
+    """Runs Python in a new environment with a new plugin and the examples. It borrows our formatkit."""
     folder = tmp_path_factory.mktemp("environment")
     venv.create(folder / "venv")
     (packages,) = folder.glob("venv/lib/python*/site-packages")
@@ -120,12 +120,13 @@ def environment(tmp_path_factory):
 
     python("-m", "formatkit", "new-plugin", "my-log")
     shutil.copytree(ROOT / "examples/hsperfdata", folder / "example")
-    python("-m", "pip", "install", "--no-index", "--no-build-isolation", "./my-log", "./example")
+    shutil.copytree(ROOT / "examples/class_loaders", folder / "jvm-example")
+    python("-m", "pip", "install", "--no-index", "--no-build-isolation", "./my-log", "./example", "./jvm-example")
     python.folder = folder
     return python
 
 
-@pytest.mark.parametrize("package", ["my-log", "example"])
+@pytest.mark.parametrize("package", ["my-log", "example", "jvm-example"])
 def test_an_installed_plugin_passes_its_own_tests(environment, package):
     summary = environment("-m", "pytest", "-q", package).splitlines()[-1]
     assert " passed in " in summary

@@ -1,6 +1,8 @@
+import io
+
 import pytest
 
-from formatkit import BadDataError, Finding, LazyNodes, Memory, Node, bit_node, path_of
+from formatkit import BadDataError, Finding, LazyNodes, Memory, Node, bit_node, path_of, write_tree_json
 
 
 @pytest.fixture
@@ -71,3 +73,46 @@ def test_bit_node_covers_only_the_bytes_with_its_bits(endian, bits, expected):
 def test_repr_is_one_safe_line(tree):
     assert repr(tree) == "<Node root at 0x0:10 {unpacked, tag, items, far}>"
     assert repr(Node("name", "a\x1b", text="b\n")) == '<Node name = "a\\x1b" (b\\n)>'
+
+
+def same_object():
+    root = Node("root", at=0, size=8, children=[Node("value", 1, at=0, size=4)])
+    return root.add(Node("inner", at=4, size=4, children=[root]))
+
+
+def ring(address=0, name="root", count=3):
+    """A doubly linked ring whose pointers have their targets as lazy children."""
+
+    def fields():
+        yield Node("value", 1, at=address, size=4)
+        yield ring((address + 8) % (8 * count), "next", count)
+        yield ring((address - 8) % (8 * count), "previous", count)
+
+    return Node(name, at=address, size=8, children=fields)
+
+
+@pytest.mark.parametrize("make", [same_object, ring, lambda: ring(count=1), lambda: ring(count=12)])
+def test_a_cycle_shows_as_a_link_in_every_pass(make):
+    assert make().locate(2)[-1].name == "value"
+    assert make().locate(1000) == []
+    assert make().all_findings() == []
+    links = [node for _, node in make().walk() if node.link]
+    assert links
+    assert all(node.text.startswith("same as ") and not node.expandable for node in links)
+    assert "same as " in str(make().values())
+    write_tree_json(make(), text := io.StringIO())
+    assert text.getvalue().count('"link"') == len(links)
+
+
+def test_wrappers_on_the_same_bytes_are_no_cycle():
+    def wrapper(depth):
+        return Node("body", at=0, size=4, children=[wrapper(depth - 1) if depth else Node("value", 7, at=0, size=4)])
+
+    assert wrapper(5).locate(0)[-1].value == 7
+
+
+def test_a_long_chain_is_located_without_recursion():
+    def chain(index):
+        return Node("next", at=index, size=1, children=lambda: [chain(index + 1)] if index < 1500 else [])
+
+    assert len(chain(0).locate(1500)) == 1501

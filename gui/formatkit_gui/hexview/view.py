@@ -254,7 +254,7 @@ class HexView(QWidget):
     def _type(self, digit: int) -> None:
         space, cursor = self._selection.space, self._selection.cursor
         old, completes = space.memory.peek(cursor, 1).data[0], self._half_typed == cursor
-        byte = old & 0xF0 | digit if completes else digit << 4 | old & 0x0F
+        byte = (old & 0xF0) | digit if completes else (digit << 4) | (old & 0x0F)
         self._session.edits.write(space, cursor, bytes([byte]), completes)
         if completes:
             self._move(space.map.step(cursor, 1))

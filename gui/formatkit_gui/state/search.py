@@ -48,7 +48,7 @@ def _hex_pattern(text: str) -> Pattern:
 def _encoded(kind: str, text: str, memory: Memory) -> bytes:
     if kind != "Pointer":
         return text.encode("utf-8" if kind == "Text" else f"utf-16-{memory.endian[0]}e", "surrogatepass")
-    if (value := parse_address(text)) >> 8 * memory.word_size:
+    if (value := parse_address(text)) >> (8 * memory.word_size):
         raise UsageError(f"{value:#x} does not fit in a pointer of {memory.word_size} bytes")
     return value.to_bytes(memory.word_size, memory.endian)
 
@@ -66,9 +66,9 @@ def find(memory: Memory, pattern: Pattern, most: int) -> Iterator[list[int]]:
         for chunk in memory.chunks(overlap=len(order) - 1, progress=progress):
             count = max(0, min(chunk.size, len(chunk.data) - len(order) + 1))
             offset, mask, value = first
-            starts = (chunk.data[offset : offset + count] & mask == value).nonzero()[0]
+            starts = ((chunk.data[offset : offset + count] & mask) == value).nonzero()[0]
             for offset, mask, value in rest:
-                starts = starts[chunk.data[starts + offset] & mask == value]
+                starts = starts[(chunk.data[starts + offset] & mask) == value]
             if found := [chunk.address + start for start in starts[:most].tolist()]:
                 yield found
             if (most := most - len(found)) == 0:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from formatkit_gui.widgets.rows import Role
-from tests.support.viewer_parcels import MARKUP, Crowd, at
+from tests.support.viewer_parcels import MARKUP, Crowd, Parcel, at
 
 
 def labels(user):
@@ -101,3 +101,19 @@ def test_a_million_rows(start, core):
     assert user.cells(user.table.view)[0][:2] == ["site 999", "999,999"]
     user.choose(user.table.group, "Group by label")
     assert user.table.tally.text() == "1,000 groups"
+
+
+def test_a_heavy_format_is_listed_only_when_it_is_chosen(start, core):
+    class Heavy(Parcel):
+        name = "heavy"
+        cost = "heavy"
+        walks = 0
+
+        def list(self, input, options):
+            Heavy.walks += 1
+            return super().list(input, options)
+
+    user = start(Heavy(), Parcel()).open(core)
+    assert (Heavy.walks, user.session.survey.listings["heavy"].count) == (0, "on request")
+    user.click_on("heavy")
+    assert (Heavy.walks, user.table.listing.format.name, len(labels(user))) == (1, "heavy", 5)
