@@ -16,27 +16,31 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeVar
 
 from formatkit import lazy
-from formatkit.engine import describing, overview, placing
+from formatkit.engine import placing
 from formatkit.engine.results import Results
 from formatkit.errors import BadDataError, FaultError, FormatkitError, InputError, PluginError, UsageError
 from formatkit.model.column import Column
-from formatkit.model.description import Description, Info, Snapshot
 from formatkit.model.finding import Finding
-from formatkit.model.listing import Listing
 from formatkit.model.node import Link, Node, Place, path_of
 from formatkit.model.option import Option, Options, resolve_options
 from formatkit.model.source import Settings, Source, SourceType
-from formatkit.model.table import Table
 from formatkit.progress import Progress, no_progress
 from formatkit.sources.raw import raw_bytes
 
 if TYPE_CHECKING:
-    from formatkit.engine import saving
-    from formatkit.model import diff
+    from formatkit.engine import describing, overview, saving
+    from formatkit.model import diff, listing, table
+    from formatkit.model.description import Description, Info, Snapshot
     from formatkit.model.layout import Layouts
+    from formatkit.model.listing import Listing
+    from formatkit.model.table import Table
 else:
+    describing = lazy.module("formatkit.engine.describing")
+    overview = lazy.module("formatkit.engine.overview")
     saving = lazy.module("formatkit.engine.saving")
     diff = lazy.module("formatkit.model.diff")
+    listing = lazy.module("formatkit.model.listing")
+    table = lazy.module("formatkit.model.table")
 
 T = TypeVar("T")
 
@@ -271,7 +275,8 @@ class Input:
         options: Options | None = None,
     ) -> Listing:
         """The rows of a format in batches, shaped on the way as the methods of Table would shape them."""
-        return Listing(self._batches(*self._listable(format, options or {})), where, group_by, sort, limit)
+        batches = self._batches(*self._listable(format, options or {}))
+        return listing.Listing(batches, where, group_by, sort, limit)
 
     def check(self, formats: Sequence[str | Format] | None = None, deep: bool = False) -> builtins.list[Finding]:
         """The findings of these formats' integrity checks. By default, of all that apply: heavy ones only if `deep`."""
@@ -380,7 +385,7 @@ class Input:
         """At least one, so that even a listing with no rows has columns."""
         with self._asking(format):
             batches = iter(format.batches(self, options))
-            batch: Table | None = _signed(next(batches, Table.from_rows(format.columns, [])), format)
+            batch: Table | None = _signed(next(batches, table.Table.from_rows(format.columns, [])), format)
         while batch is not None:
             yield batch
             with self._asking(format):
@@ -398,10 +403,10 @@ class Input:
         if format.cost == "heavy":
             return Node(format.name, text=f"{format.summary}; `formatkit list` walks them")
         try:
-            table = self.list(format)
+            rows = self.list(format)
         except FormatkitError as error:
             return Node(format.name, text=format.summary, kind="array").fail(error)
-        return overview.branch(format.name, format.summary, table, partial(self.registry.blaming, format))
+        return overview.branch(format.name, format.summary, rows, partial(self.registry.blaming, format))
 
     def _recognise(self) -> Description | None:
         for describer in self.registry.providers(Describer):
@@ -448,10 +453,10 @@ def _applying_formats(input: Input) -> list[Format]:
     return applying
 
 
-def _signed(table: Table, format: Format) -> Table:
+def _signed(rows: Table, format: Format) -> Table:
     """The table, with the format's name on each finding that had none."""
-    table.findings = [_of_format(finding, format) for finding in table.findings]
-    return table
+    rows.findings = [_of_format(finding, format) for finding in rows.findings]
+    return rows
 
 
 def _of_format(finding: Finding, format: Format) -> Finding:

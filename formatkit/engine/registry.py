@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import copy
 import errno
+import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pluggy
@@ -32,6 +34,14 @@ T = TypeVar("T")
 _OUTPUT_FAILURES = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+class _Manager(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        # Pluggy's careful look at each of a module's names would take a twentieth of a command's start.
+        if isinstance(plugin, ModuleType) and not inspect.isroutine(vars(plugin).get(name)):
+            return None
+        return super().parse_hookimpl_opts(plugin, name)
+
+
 class Registry:
     """The formats, kinds of input, providers, verbs and kinds of export of all plugins.
 
@@ -47,7 +57,7 @@ class Registry:
         self.problems: list[PluginError] = []
         self._providers: list[object] = []
         self._plugin_of: dict[int, str] = {}
-        self._manager = pluggy.PluginManager(PROJECT)
+        self._manager = _Manager(PROJECT)
         self._manager.add_hookspecs(hookspecs)
         if installed:
             # Built-in plugins go first, so that they win a clash of names.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from formatkit.memory.overlay import pages_of
@@ -14,12 +13,12 @@ T = TypeVar("T")
 Subject = TypeVar("Subject")
 
 
-@dataclass(eq=False)
 class _Result:
-    keeps_reading: bool
-    value: Any = None
-    pages: set[int] = field(default_factory=set)
-    uses: set[_Result] = field(default_factory=set)
+    def __init__(self, keeps_reading: bool) -> None:
+        self.keeps_reading = keeps_reading
+        self.value: Any = None
+        self.pages: set[int] = set()
+        self.uses: set[_Result] = set()
 
     def read_any(self, spans: list[range]) -> bool:
         """Whether it, or a result that it was made from, read a page whose number is in one of the spans."""

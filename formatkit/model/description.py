@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from formatkit.model.source import Crash, Lack
 
@@ -57,8 +57,7 @@ def _lines(value: Any) -> list[str]:
     return [str(value).lower() if isinstance(value, bool) else str(value)]
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(NamedTuple):
     """What a snapshot was taken with: the formats in it and, by name, why each of the others is not."""
 
     formats: list[str]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct as packing
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import TYPE_CHECKING, Literal
 
 from formatkit.errors import BadDataError, FormatkitError
@@ -69,11 +70,13 @@ class RecordReader:
 
     def __init__(self, memory: Memory, fields: Iterable[Field]) -> None:
         self._memory = memory
-        self._fields = sorted(fields, key=lambda field: field.offset)
-        self._names = [field.name for field in self._fields]
-        self._relative = [field for field in self._fields if field.kind == "relative"]
+        given = list(fields)
+        ordered = sorted(given, key=lambda field: field.offset)
+        self._in_given_order = itemgetter(*map(ordered.index, given)) if given != ordered else None
+        self._names = [field.name for field in ordered]
+        self._relative = [(field.name, field.offset) for field in ordered if field.kind == "relative"]
         layout, end = "<" if memory.endian == "little" else ">", 0
-        for member in self._fields:
+        for member in ordered:
             if member.size not in _INTEGER_CODES or not end <= member.offset < _LARGEST_STRUCTURE:
                 raise BadDataError(f"the VM's type database gives {member.name} an impossible place or size")
             code = _INTEGER_CODES[member.size]
@@ -81,12 +84,17 @@ class RecordReader:
             end = member.offset + member.size
         self._layout = packing.Struct(layout)
 
+    def stored(self, address: int) -> tuple[int, ...]:
+        """The fields as they are stored, in the order in which they were given. It is the quicker way."""
+        values = self._layout.unpack(self._memory.read(address, self._layout.size))
+        return self._in_given_order(values) if self._in_given_order else values
+
     def __call__(self, address: int) -> dict[str, int]:
         """The fields by name. Relative pointers come resolved."""
         stored = self._layout.unpack(self._memory.read(address, self._layout.size))
         values = dict(zip(self._names, stored, strict=True))
-        for member in self._relative:
-            values[member.name] = resolve_relative(self._memory, address + member.offset, values[member.name])
+        for name, offset in self._relative:
+            values[name] = resolve_relative(self._memory, address + offset, values[name])
         return values
 
 

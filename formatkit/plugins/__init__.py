@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-from formatkit import Format, Input, Node, Options, Place, Table, UsageError
+from formatkit import Format, Input, Node, Options, Place, UsageError
+
+if TYPE_CHECKING:
+    from formatkit import Table
 
 __all__ = ["VmFormat"]
 

@@ -118,11 +118,11 @@ class _CodeCache:
 
     def _blob(self, block: int, block_size: int) -> Blob:
         address = block + self._block_size
-        fields = self._read_blob(address)
-        name = self._name(fields["_name"])
+        name_at, size, header_size = self._read_blob.stored(address)
+        name = self._name(name_at)
         # Either sign is enough, so that damage to the other does not hide an nmethod.
-        is_nmethod = name in _NMETHOD_NAMES or fields["_header_size"] == self._nmethod_size
-        return Blob(address, fields["_size"], block_size - self._block_size, name, is_nmethod)
+        is_nmethod = name in _NMETHOD_NAMES or header_size == self._nmethod_size
+        return Blob(address, size, block_size - self._block_size, name, is_nmethod)
 
     def _read_name(self, at: int) -> str | None:
         # A name outside the library may dangle, into a thread's stack for one.

@@ -30,9 +30,9 @@ _WORDS_OF_VM_ERROR = 12
 _SI_SIGNO, _SI_ERRNO, _SI_CODE = 0, 4, 8
 
 _HS_ERR_HEAD_SIZE = 4 << 20
-_HS_ERR_SIGNAL = re.compile(r"# +(SIG\w+) \(0x\w+\) at pc=(0x[0-9a-fA-F]+), pid=(\d+)")
-_HS_ERR_OTHER_ERROR = re.compile(r"# +((?:Internal|Out of Memory) Error \(.*\)), pid=(\d+)")
-_HS_ERR_FAULT_ADDRESS = re.compile(r"siginfo: ?si_signo.*si_addr[:=] ?(0x[0-9a-fA-F]+)")
+_HS_ERR_SIGNAL = r"# +(SIG\w+) \(0x\w+\) at pc=(0x[0-9a-fA-F]+), pid=(\d+)"
+_HS_ERR_OTHER_ERROR = r"# +((?:Internal|Out of Memory) Error \(.*\)), pid=(\d+)"
+_HS_ERR_FAULT_ADDRESS = r"siginfo: ?si_signo.*si_addr[:=] ?(0x[0-9a-fA-F]+)"
 
 
 def find_crash(input: Input) -> Crash | None:
@@ -58,11 +58,11 @@ def read_hs_err(path: Path) -> tuple[Crash, int]:
             text = file.read(_HS_ERR_HEAD_SIZE)
     except OSError as error:
         raise UsageError(f"cannot open {path}: {error.strerror}") from error
-    if signal := _HS_ERR_SIGNAL.search(text):
-        fault = _HS_ERR_FAULT_ADDRESS.search(text)
+    if signal := re.search(_HS_ERR_SIGNAL, text):
+        fault = re.search(_HS_ERR_FAULT_ADDRESS, text)
         crash = Crash(signal[1], int(signal[2], 16), int(fault[1], 16) if fault else None, origin=path.name)
         return crash, int(signal[3])
-    if other := _HS_ERR_OTHER_ERROR.search(text):
+    if other := re.search(_HS_ERR_OTHER_ERROR, text):
         return Crash("SIGABRT", where=other[1], origin=path.name), int(other[2])
     raise UsageError(f"{path} is no hs_err file in UTF-8: it has no line like `#  SIGSEGV (0xb) at pc=0x…, pid=…`")
 
@@ -75,7 +75,8 @@ def _reported_signal(vm: Vm, process: Process) -> Crash | None:
         words = _words(vm.memory, area)
         pointers = set(words)
         for distance in frame.context_distances:
-            for info in _on_stacks(vm, process, (pointer for pointer in pointers if pointer + distance in pointers)):
+            contexts = pointers.intersection(map(distance.__add__, pointers))
+            for info in _on_stacks(vm, process, (context - distance for context in contexts)):
                 if crash := _read_frame(vm.memory, info, info + distance, frame):
                     _keep(vm.memory, area, words, info, info + distance)
                     return crash

@@ -30,8 +30,8 @@ _COLLECTORS = {
     "UseParNewGC": "ParNew",
 }
 # What stands before a property's value or an agent's options, as Arguments::parse_each_vm_init_arg splits them.
-_BEFORE_VALUE = re.compile(rb"(?:-D|-agentlib:|-agentpath:|-javaagent:)[^=]*=|-Xrun[^:]*:")
-_BEFORE_PROGRAM_ARGUMENTS = re.compile(rb"[^ ]* ")
+_BEFORE_VALUE = rb"(?:-D|-agentlib:|-agentpath:|-javaagent:)[^=]*=|-Xrun[^:]*:"
+_BEFORE_PROGRAM_ARGUMENTS = rb"[^ ]* "
 
 
 class Flags:
@@ -44,17 +44,21 @@ class Flags:
         first, count = table.flags.value(), table.numFlags.value()
         if count > _MOST_FLAGS:
             raise BadDataError(f"the VM claims {count:,} flags", table.numFlags.address)
-        read = vm.layouts.reader(self._struct, ("_name", "_type", "_flags"))
-        entries = (read(at) | {"at": at} for at in (first + index * table.type.size for index in range(count)))
-        self._entries = {self._text(entry["_name"]): entry for entry in entries if entry["_name"]}
+        reader = vm.layouts.reader(self._struct, ("_name", "_type", "_flags"))
+        # By name, each flag's address, type and origin.
+        self._entries = {}
+        for index in range(count):
+            name, type, flags = reader.stored(at := first + index * table.type.size)
+            if name:
+                self._entries[self._text(name)] = at, type, flags & _VALUE_ORIGIN_MASK
 
     def get(self, name: str) -> FlagValue:
         """A flag's value; None if this build has no such flag."""
-        if (entry := self._entries.get(name)) is None:
+        if name not in self._entries:
             return None
-        memory = self._vm.memory
-        at = memory.word(entry["at"] + self._vm.layouts.offset(self._struct, "_addr"))
-        type = _TYPES[entry["_type"]] if 0 <= entry["_type"] < len(_TYPES) else self._text(entry["_type"])
+        memory, (flag, stored_type, _) = self._vm.memory, self._entries[name]
+        at = memory.word(flag + self._vm.layouts.offset(self._struct, "_addr"))
+        type = _TYPES[stored_type] if 0 <= stored_type < len(_TYPES) else self._text(stored_type)
         match type:
             case "bool":
                 return bool(memory.u8(at))
@@ -72,7 +76,7 @@ class Flags:
 
     def changed(self) -> dict[str, FlagValue]:
         """The flags that the user, or the VM's own ergonomics, set."""
-        names = (name for name, entry in self._entries.items() if entry["_flags"] & _VALUE_ORIGIN_MASK)
+        names = (name for name, (_, _, origin) in self._entries.items() if origin)
         return {name: self.get(name) for name in sorted(names)}
 
     def collector(self) -> str:
@@ -104,11 +108,11 @@ def _options(vm: BaseVm) -> Iterator[Object]:
     return (arguments._jvm_args_array[index] for index in range(count))
 
 
-def _after(vm: BaseVm, start: re.Pattern[bytes], address: int) -> Iterator[range]:
-    """The rest of the C string at an address, if it starts so."""
+def _after(vm: BaseVm, start: bytes, address: int) -> Iterator[range]:
+    """The rest of the C string at an address, if it starts with this pattern."""
     try:
         text = vm.memory.c_string(address, _LONGEST_ARGUMENT)
     except FaultError as error:
         text = vm.memory.peek(address, error.address - address).data
-    if (match := start.match(text)) and match.end() < len(text):
+    if (match := re.match(start, text)) and match.end() < len(text):
         yield range(address + match.end(), address + len(text))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from formatkit.errors import BadDataError
@@ -203,7 +204,8 @@ class MethodNames:
 
 def walk_stack_maps(vm: Vm, damage: Damage | None = None) -> Iterator[StackMapData]:
     """The table of each method that has one. The VM keeps them only for the classes that it verifies."""
-    return _stack_maps(vm, all_methods(vm).addresses, damage or vm.damage)
+    methods = all_methods(vm)
+    return _stack_maps(vm, methods.addresses, methods.consts, damage or vm.damage)
 
 
 def stack_map_at(vm: Vm, address: int) -> StackMapData | None:
@@ -211,7 +213,8 @@ def stack_map_at(vm: Vm, address: int) -> StackMapData | None:
 
     def among(arrays: Addresses, methods: Addresses) -> StackMapData | None:
         after = int(arrays.searchsorted(np.uint64(address)))
-        tables = _stack_maps(vm, methods[max(0, after - 1) : after], Damage())
+        nearest = methods[max(0, after - 1) : after]
+        tables = _stack_maps(vm, nearest, vm.objects("Method", nearest)._constMethod.values(), Damage())
         return next((table for table in tables if 0 <= address - table.at < len(table.data)), None)
 
     nearby = _methods_of(vm, list(_likely_holders(vm, address)))
@@ -246,10 +249,10 @@ def _likely_holders(vm: Vm, address: int) -> Iterator[Klass]:
             continue
 
 
-def _stack_maps(vm: Vm, methods: Addresses, damage: Damage) -> Iterator[StackMapData]:
+def _stack_maps(vm: Vm, methods: Addresses, const_methods: Addresses, damage: Damage) -> Iterator[StackMapData]:
     """The tables of those of the methods that have one."""
-    addresses = methods[vm.objects("Method", methods)._constMethod._stackmap_data.values() != 0]
-    consts, names = vm.objects("ConstMethod", vm.objects("Method", addresses)._constMethod), vm.names
+    having = vm.objects("ConstMethod", const_methods)._stackmap_data.values().nonzero()
+    addresses, consts, names = methods[having], vm.objects("ConstMethod", const_methods[having]), vm.names
     columns = (
         consts._stackmap_data.values(),
         addresses,
@@ -257,9 +260,11 @@ def _stack_maps(vm: Vm, methods: Addresses, damage: Damage) -> Iterator[StackMap
         vm.objects("Method", addresses)._access_flags.values(),
         consts._constants.values(),
         consts._code_size.values(),
-        *MethodNames(vm, addresses).symbols,
     )
-    for array, method, const, flags, pool, code_size, *symbols in zip(*(c.tolist() for c in columns), strict=True):
+    text = cache(partial(or_none, names.symbol))
+    texts = (map(text, symbols.tolist()) for symbols in MethodNames(vm, addresses).symbols)
+    rows = zip(*(column.tolist() for column in columns), *texts, strict=True)
+    for array, method, const, flags, pool, code_size, holder, name, signature in rows:
         try:
             if not 0 <= (length := vm.memory.i32(array)) <= _LONGEST_TABLE:
                 raise BadDataError(f"the array at {array:#x} claims {length:,} bytes")
@@ -269,7 +274,6 @@ def _stack_maps(vm: Vm, methods: Addresses, damage: Damage) -> Iterator[StackMap
             cell = vm.object("ConstMethod", const)._stackmap_data.address
             damage.pointer(error, what, array + _LENGTH_SIZE, range(cell, cell + vm.memory.word_size))
             continue
-        holder, name, signature = (or_none(names.symbol, symbol) for symbol in symbols)
         # The bytecode follows the ConstMethod.
         code = range(const + consts.type.size, const + consts.type.size + code_size)
         yield StackMapData(array + _LENGTH_SIZE, data, holder, name, signature, bool(flags & _ACC_STATIC), pool, code)

@@ -31,6 +31,9 @@ _STATES = {
 _NOT_INSTALLED = -1
 _LARGEST_OUTSIDE_PART = 1 << 28
 
+# A section's name, where it starts, and the field that says so.
+_Start = tuple[str, int, str]
+
 
 class NMethod(NamedTuple):
     """`method` is null in a zombie. If the header contradicts itself, `problem` says how and there are no sections."""
@@ -57,14 +60,6 @@ class NMethod(NamedTuple):
     def title(self, vm: Vm) -> str:
         """Its compile id and, where that can be read, its method."""
         return f"nmethod {self.compile_id} {or_none(vm.names.title, self.method) or ''}".rstrip()
-
-
-class _Start(NamedTuple):
-    """Where a section starts, and the field that says so."""
-
-    section: str
-    address: int
-    field: str
 
 
 class _Reader:
@@ -111,13 +106,13 @@ class _Reader:
         if "_mutable_data" in fields:
             start = fields["_mutable_data"]
             starts = [
-                _Start("relocations", start, "_mutable_data"),
-                _Start("metadata", start + fields["_relocation_size"], "_relocation_size"),
+                ("relocations", start, "_mutable_data"),
+                ("metadata", start + fields["_relocation_size"], "_relocation_size"),
             ]
             sections |= self._cut(blob, self._end_of(blob, fields, "_mutable_data"), starts)
         if (start := fields.get("_immutable_data", 0)) and fields["_immutable_data_size"]:
-            starts = [_Start("dependencies", start, "_immutable_data")]
-            starts += [_Start(name, start + fields[f"_{name}_offset"], f"_{name}_offset") for name in _IMMUTABLE_TABLES]
+            starts = [("dependencies", start, "_immutable_data")]
+            starts += [(name, start + fields[f"_{name}_offset"], f"_{name}_offset") for name in _IMMUTABLE_TABLES]
             sections |= self._cut(blob, self._end_of(blob, fields, "_immutable_data"), starts)
         sections.pop("padding", None)
         return sections
@@ -130,8 +125,8 @@ class _Reader:
 
     def _cut(self, blob: Blob, end: int, starts: list[_Start]) -> dict[str, range]:
         """Sections that each run to the start of the next, and the last to `end`."""
-        sections, lowest = {}, starts[0].address
-        stops = [start.address for start in starts[1:]] + [end]
+        addresses = [address for _, address, _ in starts]
+        sections, lowest, stops = {}, addresses[0], [*addresses[1:], end]
         for (name, start, field), stop in zip(starts, stops, strict=True):
             if not lowest <= start <= end:
                 raise self._wrong(blob, field, f"its {field} leads to {start:#x}, outside {lowest:#x} to {end:#x}")
@@ -149,26 +144,31 @@ def _inner_starts(address: int, fields: dict[str, int]) -> list[_Start]:
 
     def start(section: str, stem: str) -> _Start:
         if (name := f"_{stem}_begin") in fields:
-            return _Start(section, fields[name], name)
-        return _Start(section, address + fields[f"_{stem}_offset"], f"_{stem}_offset")
+            return (section, fields[name], name)
+        return (section, address + fields[f"_{stem}_offset"], f"_{stem}_offset")
 
-    starts, after_header = [_Start("header", address, "")], address + fields["_header_size"]
+    starts, after_header = [("header", address, "")], address + fields["_header_size"]
     if "_mutable_data" in fields:
-        starts.append(_Start("padding", after_header, "_header_size"))
+        starts.append(("padding", after_header, "_header_size"))
     else:
-        starts.append(_Start("relocations", after_header, "_header_size"))
+        starts.append(("relocations", after_header, "_header_size"))
         if "_relocation_size" in fields:
-            starts.append(_Start("padding", after_header + fields["_relocation_size"], "_relocation_size"))
+            starts.append(("padding", after_header + fields["_relocation_size"], "_relocation_size"))
         else:
-            starts.append(_Start("padding", fields["_relocation_end"], "_relocation_end"))
+            starts.append(("padding", fields["_relocation_end"], "_relocation_end"))
     starts += [start("constants", "content"), start("instructions", "code"), start("stubs", "stub")]
     if "_oops_offset" in fields:
         tables = (table for table in _TABLES if f"_{table}_offset" in fields or f"_{table}_begin" in fields)
         return starts + [start(name, name) for name in ("oops", "metadata", *tables)]
-    starts.append(oops := start("oops", "data"))
+    starts.append(start("oops", "data"))
     if "_mutable_data" not in fields:
-        starts.append(_Start("metadata", oops.address + fields["_metadata_offset"], "_metadata_offset"))
+        _, oops_at, _ = starts[-1]
+        starts.append(("metadata", oops_at + fields["_metadata_offset"], "_metadata_offset"))
     return starts
+
+
+def read_nmethod(vm: Vm, blob: Blob) -> NMethod:
+    return vm.cached(_Reader).read(blob)
 
 
 def walk_nmethods(vm: Vm, damage: Damage | None = None) -> Iterator[NMethod]:
@@ -197,7 +197,7 @@ def nmethod_at(vm: Vm, address: int) -> NMethod | None:
     """The nmethod that holds an address, in the code cache or in a part that it keeps elsewhere."""
     if code_heap_at(vm, address):
         blob = blob_at(vm, address)
-        return vm.cached(_Reader).read(blob) if blob and blob.is_nmethod else None
+        return read_nmethod(vm, blob) if blob and blob.is_nmethod else None
     region = vm.memory.region_at(address)
     if not vm.layouts.find("nmethod", "_immutable_data") or region is None or region.permissions == "r-x":
         return None

@@ -13,7 +13,7 @@ from formatkit.architectures import ARCHITECTURES
 from formatkit.errors import BadDataError
 from formatkit.jvm.damage import Damage, Unreadable, or_none
 from formatkit.jvm.hotspot.code_cache import blob_at
-from formatkit.jvm.hotspot.nmethods import NMethod, all_nmethods, nmethod_at, walk_nmethods
+from formatkit.jvm.hotspot.nmethods import NMethod, all_nmethods, read_nmethod, walk_nmethods
 from formatkit.jvm.hotspot.reloc_info import (
     PREFIX,
     SECTIONS,
@@ -266,7 +266,7 @@ def _calls_of_stubs(records: Relocations) -> tuple[Rows, Rows]:
 def _code_name(vm: Vm, address: int) -> str | None:
     """The nmethod, other blob or library that holds an address."""
     if blob := or_none(blob_at, vm, address):
-        if blob.is_nmethod and (nmethod := or_none(nmethod_at, vm, address)):
+        if blob.is_nmethod and (nmethod := or_none(read_nmethod, vm, blob)):
             return nmethod.title(vm)
         return f"{blob.title}+{address - blob.address:#x}"
     if address in vm.library.addresses:

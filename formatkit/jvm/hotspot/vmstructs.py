@@ -77,36 +77,35 @@ class VmStructs:
         self._types = dict(self._read_types())
         columns = {"TypeName": word, "FieldName": word, "TypeString": word, "IsStatic": 4, "Offset": 8, "Address": word}
         entries = list(self._entries("Struct", columns))
-        self._with_fields = {self._text(entry["TypeName"]) for entry in entries}
+        self._with_fields = {self._text(owner) for owner, *_ in entries}
         fields: defaultdict[str, dict[str, Field]] = defaultdict(dict)
-        for entry in entries:
-            name, type = self._text(entry["FieldName"]), self._field_type(self._text(entry["TypeString"]))
-            static = bool(entry["IsStatic"])
-            offset = entry["Address" if static else "Offset"]
-            field = Field(name, offset, type.size, type.kind, type.type_name, type.target, static, type.element)
+        for owner, name_at, type_at, is_static, offset, address in entries:
+            name, type = self._text(name_at), self._field_type(self._text(type_at))
+            place = address if is_static else offset
+            field = Field(name, place, type.size, type.kind, type.type_name, type.target, bool(is_static), type.element)
             # An array's first element is listed a second time, with no type.
-            fields[self._text(entry["TypeName"])].setdefault(name, field)
+            fields[self._text(owner)].setdefault(name, field)
         known = dict.fromkeys(sorted(self._with_fields), _Type()) | self._types
         structs = {name: Struct(name, type.size, fields[name], type.base) for name, type in known.items()}
         return _Layouts(self._memory, structs, cache(self._object_type))
 
     def int_constants(self) -> dict[str, int]:
         entries = self._entries("IntConstant", {"Name": self._memory.word_size, "Value": 4})
-        return {self._text(entry["Name"]): signed(entry["Value"], 32) for entry in entries}
+        return {self._text(name): signed(value, 32) for name, value in entries}
 
     def long_constants(self) -> dict[str, int]:
         entries = self._entries("LongConstant", {"Name": self._memory.word_size, "Value": 8})
-        return {self._text(entry["Name"]): entry["Value"] for entry in entries}
+        return {self._text(name): value for name, value in entries}
 
     def _read_types(self) -> Iterator[tuple[str, _Type]]:
         word = self._memory.word_size
         flags = dict.fromkeys(("IsOopType", "IsIntegerType", "IsUnsigned"), 4)
-        for entry in self._entries("Type", {"TypeName": word, "SuperclassName": word, "Size": 8} | flags):
-            kind: FieldKind | None = "pointer" if entry["IsOopType"] else None
-            if entry["IsIntegerType"]:
-                kind = "unsigned" if entry["IsUnsigned"] else "signed"
-            base = self._text(entry["SuperclassName"]) or None
-            yield self._text(entry["TypeName"]), _Type(base, entry["Size"], kind)
+        entries = self._entries("Type", {"TypeName": word, "SuperclassName": word, "Size": 8} | flags)
+        for name, base, size, is_oop, is_integer, is_unsigned in entries:
+            kind: FieldKind | None = "pointer" if is_oop else None
+            if is_integer:
+                kind = "unsigned" if is_unsigned else "signed"
+            yield self._text(name), _Type(self._text(base) or None, size, kind)
 
     def _describe(self, type_name: str) -> Field:
         """A nameless field of a C++ type."""
@@ -134,16 +133,17 @@ class VmStructs:
         described, type = self._field_type(type_name), self._types.get(type_name, _Type())
         return replace(described, kind="embedded", target=type_name) if type.base and not type.kind else described
 
-    def _entries(self, table: str, columns: dict[str, int]) -> Iterator[dict[str, int]]:
+    def _entries(self, table: str, columns: dict[str, int]) -> Iterator[tuple[int, ...]]:
         """The rows of a table, whose own layout is in further symbols. The first column is null after the last."""
         memory, prefix = self._memory, f"gHotSpotVM{table}"
         offsets = {name: memory.u64(self._symbol(f"{prefix}Entry{name}Offset")) for name in columns}
-        read = RecordReader(memory, (Field(name, offsets[name], size, "unsigned") for name, size in columns.items()))
+        fields = (Field(name, offsets[name], size, "unsigned") for name, size in columns.items())
+        reader = RecordReader(memory, fields)
         first = memory.word(self._symbol(f"{prefix}s"))
         stride = memory.u64(self._symbol(f"{prefix}EntryArrayStride"))
-        key = next(iter(columns))
         for index in range(_MOST_ENTRIES):
-            if not (entry := read(first + index * stride))[key]:
+            entry = reader.stored(first + index * stride)
+            if not entry[0]:
                 return
             yield entry
         raise BadDataError(f"the table {prefix}s does not end within {_MOST_ENTRIES:,} entries", first)

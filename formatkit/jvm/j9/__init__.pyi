@@ -32,7 +32,6 @@ from .pools import Shape as Shape
 from .pools import all_pools as all_pools
 from .pools import all_used_slots as all_used_slots
 from .pools import class_loaders as class_loaders
-from .pools import holds_pools as holds_pools
 from .pools import pool_layouts as pool_layouts
 from .pools import pool_owner as pool_owner
 from .pools import pools_at as pools_at
@@ -65,6 +64,7 @@ from .tag_scan import all_blocks as all_blocks
 from .tags import Block as Block
 from .tags import Overwrite as Overwrite
 from .tags import SiteNames as SiteNames
+from .tags import holds_pools as holds_pools
 from .tags import holds_tags as holds_tags
 from .tags import overwrites as overwrites
 from .tags import sound_header as sound_header

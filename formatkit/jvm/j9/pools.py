@@ -16,8 +16,8 @@ from formatkit.engine.input import Input
 from formatkit.errors import BadDataError
 from formatkit.jvm.damage import Damage, Found, behind
 from formatkit.jvm.j9.primitives import SRP_SIZE, align
-from formatkit.jvm.j9.tags import holds_tags, sound_header, tag_size
-from formatkit.jvm.j9.vm import Vm, find, has_ras, why_unreadable
+from formatkit.jvm.j9.tags import sound_header, tag_size
+from formatkit.jvm.j9.vm import Vm, find, why_unreadable
 from formatkit.jvm.vm import linked_list
 from formatkit.lazy import numpy as np
 from formatkit.model.finding import Finding
@@ -265,11 +265,6 @@ def class_loaders(vm: Vm, damage: Damage | None = None) -> Iterator[Object]:
         if loaders := vm.optional("classLoaderBlocks"):
             for address in read_pool(vm.input, loaders, damage).elements():
                 yield vm.object("J9ClassLoader", address)
-
-
-def holds_pools(input: Input) -> bool:
-    """Pools are found through the VM or, in a process whose VM is lost, by their tags."""
-    return has_ras(input) or (input.source.process is not None and holds_tags(input))
 
 
 def all_pools(input: Input) -> Found[Pool]:

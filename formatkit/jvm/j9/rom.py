@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from enum import IntEnum, IntFlag
+from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ _HEADER_FIELDS = (
     "romMethodCount", "romMethods", "ramConstantPoolCount", "romConstantPoolCount", "cpShapeDescription",
 )  # fmt: skip
 _MOST_IN_A_CLASS_FILE = 0xFFFF
+_HEADERS_KEPT = 8
 # As the VM's own check has it: no NUL, and whole sequences of up to three bytes, overlong ones included.
 _VALID_NAME = re.compile(rb"(?:[\x01-\x7f]+|[\xc0-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2})*")
 CATCH_SIZE = 16
@@ -207,8 +209,10 @@ class RomReader:
         self._read_header = vm.layouts.reader("J9ROMClass", _HEADER_FIELDS)
         self._in_order = itemgetter(*_HEADER_FIELDS)
         self._texts: dict[int, str] = {}
+        # A class's kind, name and layout each ask for its header.
+        self.read = lru_cache(_HEADERS_KEPT)(self._read)
 
-    def read(self, address: int) -> RomClass:
+    def _read(self, address: int) -> RomClass:
         return RomClass(address, *self._in_order(self._read_header(address)))
 
     def field_address(self, rom: RomClass, field: str) -> int:

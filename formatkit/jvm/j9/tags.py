@@ -135,6 +135,11 @@ def holds_tags(input: Input) -> bool:
     return input.cached(_holds_tags)
 
 
+def holds_pools(input: Input) -> bool:
+    """Pools are found through the VM or, in a process whose VM is lost, by their tags."""
+    return has_ras(input) or (input.source.process is not None and holds_tags(input))
+
+
 def _holds_tags(input: Input) -> bool:
     if names_openj9(input) or has_ras(input):
         return True

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from formatkit import lazy
 from formatkit.architectures import ARCHITECTURES
 from formatkit.engine.input import Input
 from formatkit.errors import BadDataError, InputError
 from formatkit.jvm.damage import Damage, Unreadable
-from formatkit.jvm.j9.blob import Blob
 from formatkit.jvm.j9.primitives import packer
 from formatkit.jvm.vm import BaseVm
 from formatkit.memory.regions import Region
@@ -21,6 +21,11 @@ from formatkit.model.objects import Object
 from formatkit.model.source import Crash
 from formatkit.sources.linux import FAULT_SIGNALS, SIGABRT, crash_in_notes, signal_name
 
+if TYPE_CHECKING:
+    from formatkit.jvm.j9 import blob as ddr
+else:
+    ddr = lazy.module("formatkit.jvm.j9.blob")
+
 _EYECATCHER = b"J9VMRAS\0"
 _PATTERN = 0xAA55AA55
 _SWAPPED_PATTERN = 0x55AA55AA
@@ -28,7 +33,7 @@ _SWAPPED_PATTERN = 0x55AA55AA
 _RAS_START = "8xIII4xP"
 _FIRST_VERSION_WITH_BLOB = 0x20000
 _COMPRESS_OBJECT_REFERENCES = 0x2
-_NAMED_VALUE = re.compile(r"(\w+)=(?:0x)?([0-9A-Fa-f]+)\b")
+_NAMED_VALUE = r"(\w+)=(?:0x)?([0-9A-Fa-f]+)\b"
 _LIBRARY = re.compile(r"/libj9(vm|prt)\d*\.so")
 # The VM puts J9RAS as low as it can, at the start of a mapping, so that tools find it at once.
 _REGIONS_GLANCED_AT = 16
@@ -39,7 +44,7 @@ _SAMPLE = 64 << 20
 class Vm(BaseVm):
     """An OpenJ9 VM. `java_vm` is its J9JavaVM, and `ras` its J9RAS."""
 
-    def __init__(self, input: Input, ras: int, blob: Blob) -> None:
+    def __init__(self, input: Input, ras: int, blob: ddr.Blob) -> None:
         super().__init__(input, Layouts(input.memory, blob, blob.type))
         self._blob = blob
         self.ras = self.object("J9RAS", ras)
@@ -85,7 +90,7 @@ class Vm(BaseVm):
     def _recorded_crash(self) -> Crash:
         """The handler (vm/gphandle.c) leaves the text that it printed: NAME=HEX for the signal and each register."""
         text = self.ras.crashInfo.cast("J9RASCrashInfo*").gpInfo.string() or ""
-        values = {name: int(digits, 16) for name, digits in _NAMED_VALUE.findall(text)}
+        values = {name: int(digits, 16) for name, digits in re.findall(_NAMED_VALUE, text)}
         signal = signal_name(values["Signal_Number"]) if "Signal_Number" in values else "an unknown signal"
         # Raw memory does not say which processor it is of.
         pc = next((values[each.omr_pc] for each in ARCHITECTURES.values() if each.omr_pc in values), None)
@@ -164,7 +169,7 @@ def _attach(input: Input, ras: int) -> Vm:
         raise BadDataError(f"it is {other}-endian; give --endian {other}")
     if version < _FIRST_VERSION_WITH_BLOB or not blob:
         raise BadDataError("it has no structure blob, since it found no j9ddr.dat at start-up")
-    vm = Vm(input, ras, Blob(input.memory, blob, input.limits))
+    vm = Vm(input, ras, ddr.Blob(input.memory, blob, input.limits))
     # Either pointer is proof enough, and the other may be the damage that is being looked for.
     if vm.java_vm.javaVM.value() != vm.java_vm.address and vm.java_vm.j9ras.value() != ras:
         raise BadDataError(f"J9RAS points at {vm.java_vm.address:#x}, which is no J9JavaVM")

@@ -7,16 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from formatkit import (
-    Column,
-    Finding,
-    Input,
-    Labels,
-    Link,
-    Node,
-    Numbers,
-    jvm,
-)
+import formatkit
+from formatkit import Column, Finding, Input, Link, Node, jvm
 from formatkit.jvm import hotspot
 from formatkit.plugins import VmFormat
 
@@ -89,10 +81,12 @@ def profile_findings(vm: hotspot.Vm) -> list[Finding]:
     return class_findings(vm) + belonging_to("hotspot.profile", hotspot.profile_records(vm).findings)
 
 
-def method_columns(vm: hotspot.Vm, names: hotspot.MethodNames, rows: NDArray[np.intp] | slice) -> dict[str, Labels]:
+def method_columns(
+    vm: hotspot.Vm, names: hotspot.MethodNames, rows: NDArray[np.intp] | slice
+) -> dict[str, formatkit.Labels]:
     """The cells of METHOD_COLUMNS for the methods at these positions. A name is read when it is first shown."""
     text = partial(jvm.or_none, vm.names.symbol)
-    return {key: Labels(symbols[rows], text) for key, symbols in zip(METHOD_KEYS, names.symbols, strict=True)}
+    return {key: formatkit.Labels(symbols[rows], text) for key, symbols in zip(METHOD_KEYS, names.symbols, strict=True)}
 
 
 def profile_columns(vm: hotspot.Vm, records: NDArray[np.intp], positions: NDArray[np.intp]) -> dict[str, Any]:
@@ -102,7 +96,7 @@ def profile_columns(vm: hotspot.Vm, records: NDArray[np.intp], positions: NDArra
     return method_columns(vm, every.method_names, owners) | {
         "at": every.addresses(records, positions),
         "mdo": every.profile_addresses[owners],
-        "bci": Numbers(every.bcis(records), every.tags[records] != hotspot.Tag.ParametersTypeData),
+        "bci": formatkit.Numbers(every.bcis(records), every.tags[records] != hotspot.Tag.ParametersTypeData),
     }
 
 

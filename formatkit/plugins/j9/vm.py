@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from formatkit import Describer, Description, Input, Lack, LayoutProvider, Layouts, hookimpl, jvm
+import formatkit
+from formatkit import Describer, Input, Lack, LayoutProvider, Layouts, hookimpl, jvm
 from formatkit.jvm import j9
 
 _NAME = "OpenJ9"
@@ -15,18 +16,18 @@ _STILL_READABLE = "its memory tags and tagged pools can still be listed"
 class OpenJ9(Describer, LayoutProvider):
     reads_user_data = False
 
-    def describe(self, input: Input) -> Description | None:
+    def describe(self, input: Input) -> formatkit.Description | None:
         if vm := j9.find(input):
             return _describe(vm)
         problem = j9.why_unreadable(input)
-        return Description(_NAME, missing=[Lack(problem, _STILL_READABLE)]) if problem else None
+        return formatkit.Description(_NAME, missing=[Lack(problem, _STILL_READABLE)]) if problem else None
 
     def layouts(self, input: Input) -> Layouts | None:
         vm = j9.find(input)
         return vm.layouts if vm else None
 
 
-def _describe(vm: j9.Vm) -> Description:
+def _describe(vm: j9.Vm) -> formatkit.Description:
     def text(field: str) -> str | None:
         return vm.ras[field].string() if vm.ras.has(field) else None
 
@@ -42,7 +43,9 @@ def _describe(vm: j9.Vm) -> Description:
     details = {name: value for name, read in facts.items() if (value := damage.attempt(name, None, read))}
     version = damage.attempt("the service level", None, text, "serviceLevel")
     crash = damage.attempt("the crash", None, vm.crash)
-    return Description(_NAME, version, crash, details, warnings=[finding.message for finding in damage.findings])
+    return formatkit.Description(
+        _NAME, version, crash, details, warnings=[finding.message for finding in damage.findings]
+    )
 
 
 @hookimpl

@@ -46,7 +46,7 @@ from formatkit.plugins.stackmap.provider import Dialect, StackMap, providers, ta
 
 _PARSER = lazy.module("formatkit.plugins.stackmap.stack_map_table_ksy")
 _COUNT_SIZE = 2
-_FRAMES_A_BATCH = 8192
+_FRAMES_A_BATCH = 16_384
 
 
 def _all_tables(input: Input, dialect: Dialect) -> Iterator[StackMap | Finding]:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from formatkit import AT, Column, Format, Input, Node, Options, Table, hookimpl, lazy
+from formatkit import AT, Column, Format, Input, Node, Options, hookimpl, lazy
 from formatkit.plugins.hotspot import METHOD_KEYS, PROFILE_COLUMNS, HotSpotFormat, is_raw
+
+if TYPE_CHECKING:
+    from formatkit import Table
 
 _DECODER = f"{__name__}.decoder"
 _raw_tree: Callable[..., Node] = lazy.function(f"{_DECODER}:raw_tree")

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import formatkit
-from formatkit import Finding, Input, Labels, LazyNodes, Link, Node, Numbers, Table, lazy, plural, value_text
+from formatkit import Finding, Input, LazyNodes, Link, Node, lazy, plural, value_text
 from formatkit.jvm import Damage, hotspot, or_none
 from formatkit.lazy import numpy as np
 from formatkit.plugins.hotspot import name_target, profile_columns, profile_findings
@@ -24,7 +24,7 @@ _ROLES = ("argument", "return", "parameter")
 _LEVEL_DIGITS = ("parameters", "return values", "arguments")
 
 
-def table(vm: hotspot.Vm) -> Table:
+def table(vm: hotspot.Vm) -> formatkit.Table:
     records, damage = hotspot.profile_records(vm), Damage()
     word, typed = records.reader.word, records.of_kinds(hotspot.WITH_TYPES)
     # A block is pairs of a stack slot and a type, and then a lone type if a return value is profiled.
@@ -38,23 +38,25 @@ def table(vm: hotspot.Vm) -> Table:
     roles = np.where(is_return, _ROLES.index("return"), _ROLES.index("argument"))
     roles[records.tags[rows] == hotspot.Tag.ParametersTypeData] = _ROLES.index("parameter")
     data = profile_columns(vm, rows, positions) | states
-    data["role"] = Labels(roles, _ROLES)
+    data["role"] = formatkit.Labels(roles, _ROLES)
     data["index"] = np.where(is_return, 0, index)
-    data["stack_slot"] = Numbers(records.counters(positions - word), ~is_return)
-    data["klass"] = Labels(pointers, partial(or_none, vm.names.klass))
+    data["stack_slot"] = formatkit.Numbers(records.counters(positions - word), ~is_return)
+    data["klass"] = formatkit.Labels(pointers, partial(or_none, vm.names.klass))
     records.check_classes(pointers, rows, positions, damage)
-    return Table(TypeEntries.columns, data, profile_findings(vm) + damage.findings, _level_notes(vm))
+    return formatkit.Table(TypeEntries.columns, data, profile_findings(vm) + damage.findings, _level_notes(vm))
 
 
-def raw_table(input: Input) -> Table:
+def raw_table(input: Input) -> formatkit.Table:
     columns, cells, word = TypeEntries.columns, _raw_cells(input), input.memory.word_size
     count, rest = divmod(cells.stop - cells.start, word)
     states, pointers = _split(input.memory.array(cells.start, count, "word"))
-    data = dict.fromkeys((column.name for column in columns), Labels(np.zeros(count, np.uint8), [None])) | states
+    data = (
+        dict.fromkeys((column.name for column in columns), formatkit.Labels(np.zeros(count, np.uint8), [None])) | states
+    )
     data["at"] = np.uint64(cells.start) + np.arange(0, count * word, word, dtype=np.uint64)
-    data["klass"] = Labels(pointers, lambda pointer: f"{pointer:#x}" if pointer else None)
+    data["klass"] = formatkit.Labels(pointers, lambda pointer: f"{pointer:#x}" if pointer else None)
     problem = f"the last cell has only {plural(rest, 'byte')} of {word}; is --word-size right?"
-    return Table(columns, data, [Finding("error", problem, cells[-1], cells[-1], rest)] if rest else [])
+    return formatkit.Table(columns, data, [Finding("error", problem, cells[-1], cells[-1], rest)] if rest else [])
 
 
 def _split(cells: NDArray[Any]) -> tuple[dict[str, Any], NDArray[Any]]:
@@ -63,7 +65,7 @@ def _split(cells: NDArray[Any]) -> tuple[dict[str, Any], NDArray[Any]]:
     pointers = np.where(unknown, 0, cells - (cells & (_UNKNOWN | _NULL_SEEN)))
     states = np.where(pointers != 0, _STATES.index("klass"), _STATES.index("none"))
     states[unknown] = _STATES.index("unknown")
-    return {"state": Labels(states, _STATES), "null_seen": (cells & _NULL_SEEN) != 0}, pointers
+    return {"state": formatkit.Labels(states, _STATES), "null_seen": (cells & _NULL_SEEN) != 0}, pointers
 
 
 def _level_notes(vm: hotspot.Vm) -> list[str]:
