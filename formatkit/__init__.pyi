@@ -21,6 +21,7 @@ from .errors import FormatkitError as FormatkitError
 from .errors import InputError as InputError
 from .errors import LimitError as LimitError
 from .errors import PluginError as PluginError
+from .errors import UnavailableError as UnavailableError
 from .errors import UsageError as UsageError
 from .kaitai.adapter import parse as parse
 from .limits import Limits as Limits

@@ -38,18 +38,28 @@ class RelocationWidths(NamedTuple):
     format_bits: int
 
 
-class RelativeCall(NamedTuple):
-    """A call or jump that is known by `pattern` under `mask` in its first four bytes, read as an integer.
+class Bits(NamedTuple):
+    """A part of a call's destination: `width` bits from bit `low` of the four bytes at offset `at`, moved up by `shift`."""
 
-    Its distance is the signed low `bits` of the four bytes at `operand`, times `scale`, and counts from `origin`.
+    at: int
+    low: int
+    width: int
+    shift: int = 0
+    signed: bool = True
+
+
+class Call(NamedTuple):
+    """Instructions that call or jump to a fixed place. `known_by` has a mask and a pattern for four bytes, by offset.
+
+    The destination is the sum of the `parts`, the `bias` and the `origin`: where the instructions are, their 4 KiB
+    page, zero, or the start of the code cache. If it is `indirect`, the word at that address is the destination.
     """
 
-    mask: int
-    pattern: int
-    operand: int
-    bits: int
-    scale: int
-    origin: int
+    known_by: Mapping[int, tuple[int, int]]
+    parts: tuple[Bits, ...]
+    bias: int = 0
+    origin: Literal["here", "page", "zero", "code_cache"] = "here"
+    indirect: bool = False
 
 
 class Architecture(NamedTuple):
@@ -57,6 +67,7 @@ class Architecture(NamedTuple):
 
     `registers` are the names of a thread's saved registers, in the order of `Thread.registers`.
     `relocation_widths` is by the first JDK that uses them, and empty where HotSpot has no compiler.
+    `calls` are tried in order.
     `omr_pc` is what OpenJ9's crash report calls the pc. `capstone` names that library's architecture and modes.
     """
 
@@ -74,7 +85,7 @@ class Architecture(NamedTuple):
     signal_frame: SignalFrame | None = None
     relocation_widths: Mapping[int, RelocationWidths] = {}
     relocation_formats: tuple[str, ...] = ("uncompressed", "compressed")
-    calls: tuple[RelativeCall, ...] = ()
+    calls: tuple[Call, ...] = ()
     capstone: tuple[str, ...] = ()
 
     def disassembler(self) -> Callable[[bytes, int], Iterator[tuple[int, int, str]]] | None:
@@ -102,6 +113,15 @@ def _numbered(prefix: str, count: int) -> tuple[str, ...]:
     return tuple(f"{prefix}{number}" for number in range(count))
 
 
+def _unsigned(at: int, low: int, width: int, shift: int = 0) -> Bits:
+    return Bits(at, low, width, shift, signed=False)
+
+
+_X86_CALLS = (
+    Call({0: (0xFE, 0xE8)}, (Bits(1, 0, 32),), bias=5),  # call or jmp
+    Call({0: (0xF0FF, 0x800F)}, (Bits(2, 0, 32),), bias=6),  # jcc
+)
+
 _X86_64 = Architecture(
     name="x86_64",
     aliases=("x64", "amd64"),
@@ -118,7 +138,10 @@ _X86_64 = Architecture(
     signal_frame=SignalFrame((-304,), pc_offset=168, sp_offset=160),
     relocation_widths={8: RelocationWidths(1, 2), 21: RelocationWidths(1, 3)},
     relocation_formats=("immediate", "displacement", "call", "compressed"),
-    calls=(RelativeCall(mask=0xFE, pattern=0xE8, operand=1, bits=32, scale=1, origin=5),),
+    calls=(
+        *_X86_CALLS,
+        Call({0: (0xF8FE, 0xB848)}, (_unsigned(2, 0, 32), Bits(6, 0, 32, 32)), origin="zero"),  # movabs
+    ),
     capstone=("X86", "64"),
 )
 
@@ -135,7 +158,7 @@ _X86 = Architecture(
     signal_frame=SignalFrame((SIGINFO_SIZE,), pc_offset=76, sp_offset=48),
     relocation_widths={8: RelocationWidths(1, 1)},
     relocation_formats=("immediate", "displacement"),
-    calls=_X86_64.calls,
+    calls=_X86_CALLS,
     capstone=("X86", "32"),
 )
 
@@ -155,7 +178,20 @@ _AARCH64 = Architecture(
         17: RelocationWidths(4, 1),
         21: RelocationWidths(4, 2),
     },
-    calls=(RelativeCall(mask=0x7C000000, pattern=0x14000000, operand=0, bits=26, scale=4, origin=0),),
+    calls=(
+        Call({0: (0x7C000000, 0x14000000)}, (Bits(0, 0, 26, 2),)),  # b or bl
+        Call({0: (0xFF000000, 0x58000000)}, (Bits(0, 5, 19, 2),), indirect=True),  # ldr, in a trampoline
+        Call(  # adrp, add
+            {0: (0x9F000000, 0x90000000), 4: (0xFFC00000, 0x91000000)},
+            (Bits(0, 5, 19, 14), _unsigned(0, 29, 2, 12), _unsigned(4, 10, 12)),
+            origin="page",
+        ),
+        Call(  # movz, movk, movk
+            {0: (0xFFE00000, 0xD2800000), 4: (0xFFE00000, 0xF2A00000), 8: (0xFFE00000, 0xF2C00000)},
+            (_unsigned(0, 5, 16), _unsigned(4, 5, 16, 16), _unsigned(8, 5, 16, 32)),
+            origin="zero",
+        ),
+    ),
     capstone=("ARM64", "ARM"),
 )
 
@@ -170,9 +206,21 @@ _ARM32 = Architecture(
     sp="sp",
     signal_frame=SignalFrame((SIGINFO_SIZE,), pc_offset=92, sp_offset=84),
     relocation_widths={8: RelocationWidths(4, 0)},
-    calls=(RelativeCall(mask=0x0E000000, pattern=0x0A000000, operand=0, bits=24, scale=4, origin=8),),
+    calls=(
+        Call({0: (0x0E000000, 0x0A000000)}, (Bits(0, 0, 24, 2),), bias=8),  # b or bl
+        Call({0: (0x0FFF0000, 0x059F0000)}, (_unsigned(0, 0, 12),), bias=8, indirect=True),  # ldr from the pc
+        Call(  # movw, movt
+            {0: (0x0FF00000, 0x03000000), 4: (0x0FF00000, 0x03400000)},
+            (_unsigned(0, 0, 12), _unsigned(0, 16, 4, 12), _unsigned(4, 0, 12, 16), _unsigned(4, 16, 4, 28)),
+            origin="zero",
+        ),
+    ),
     capstone=("ARM", "ARM"),
 )
+
+_PPC_B, _PPC_NOP = (0xFC000002, 0x48000000), (0xFFFFFFFF, 0x60000000)
+# r29 holds the start of the code cache.
+_PPC_ADDIS_R29, _PPC_ADDI = (0xFC1F0000, 0x3C1D0000), (0xFC000000, 0x38000000)
 
 _PPC64 = Architecture(
     name="ppc64",
@@ -186,8 +234,20 @@ _PPC64 = Architecture(
     # One ucontext of 1,696 bytes or, with transactional memory, two; then a trampoline of six instructions or seven.
     signal_frame=SignalFrame((-1696 - 56, -1696 - 64, -3392 - 56, -3392 - 64), pc_offset=488, sp_offset=240),
     relocation_widths={8: RelocationWidths(4, 1), 21: RelocationWidths(4, 2)},
-    # The lowest bit asks for a link, and is no part of the distance.
-    calls=(RelativeCall(mask=0xFC000003, pattern=0x48000001, operand=0, bits=26, scale=1, origin=-1),),
+    calls=(
+        Call({0: _PPC_B}, (Bits(0, 2, 24, 2),)),  # b or bl
+        Call({0: (0xFC00FFFF, 0x40000008), 4: _PPC_B}, (Bits(4, 2, 24, 2),), bias=4),  # bc over a b
+        Call({0: (0xFC000003, 0x40000000)}, (Bits(0, 2, 14, 2),)),  # bc
+        Call({0: _PPC_NOP, 4: (0xFFFFFFFF, 0x60210000)}, (), bias=8),  # a bc to the next instruction: nop, endgroup
+        Call({0: _PPC_NOP, 20: _PPC_NOP, 24: _PPC_B}, (Bits(24, 2, 24, 2),), bias=24),  # six nops, bl
+        Call({4: _PPC_ADDIS_R29, 8: _PPC_ADDI}, (Bits(4, 0, 16, 16), Bits(8, 0, 16)), origin="code_cache"),
+        Call(  # addis, addi, ld, in a trampoline
+            {0: _PPC_ADDIS_R29, 4: _PPC_ADDI, 8: (0xFC000003, 0xE8000000)},
+            (Bits(0, 0, 16, 16), Bits(4, 0, 16), Bits(8, 0, 16)),
+            origin="code_cache",
+            indirect=True,
+        ),
+    ),
     capstone=("PPC", "64", "BIG_ENDIAN"),
 )
 
@@ -204,6 +264,9 @@ _PPC = Architecture(
     omr_pc="NIP",
 )
 
+_AUIPC, _LUI = (0x7F, 0x17), (0x7F, 0x37)
+_AUIPC_PARTS = (Bits(0, 12, 20, 12), Bits(4, 20, 12))
+
 _RISCV64 = Architecture(
     name="riscv64",
     elf_machine=243,
@@ -216,6 +279,25 @@ _RISCV64 = Architecture(
     sp="sp",
     signal_frame=SignalFrame((SIGINFO_SIZE,), pc_offset=176, sp_offset=192),
     relocation_widths={8: RelocationWidths(1, 1), 21: RelocationWidths(1, 2)},
+    calls=(
+        Call(  # jal
+            {0: (0x7F, 0x6F)},
+            (Bits(0, 31, 1, 20), _unsigned(0, 12, 8, 12), _unsigned(0, 20, 1, 11), _unsigned(0, 21, 10, 1)),
+        ),
+        Call({0: _AUIPC, 4: (0x707F, 0x0067)}, _AUIPC_PARTS),  # auipc, jalr
+        Call({0: _AUIPC, 4: (0x707F, 0x0013)}, _AUIPC_PARTS),  # auipc, addi
+        Call({0: _AUIPC, 4: (0x707F, 0x3003)}, _AUIPC_PARTS, indirect=True),  # auipc, ld
+        Call(  # lui, addi, slli 11, addi, slli 6, jalr
+            {0: _LUI, 8: (0xFFF0707F, 0x00B01013), 16: (0xFFF0707F, 0x00601013)},
+            (Bits(0, 12, 20, 29), Bits(4, 20, 12, 17), Bits(12, 20, 12, 6), Bits(20, 20, 12)),
+            origin="zero",
+        ),
+        Call(  # lui, lui, slli 18, add, jalr
+            {0: _LUI, 4: _LUI, 8: (0xFFF0707F, 0x01201013)},
+            (Bits(0, 12, 20, 30), Bits(4, 12, 20, 12), Bits(16, 20, 12)),
+            origin="zero",
+        ),
+    ),
     capstone=("RISCV", "RISCV64", "RISCVC"),
 )
 
@@ -233,7 +315,16 @@ _S390X = Architecture(
     signal_frame=SignalFrame((SIGINFO_SIZE,), pc_offset=48, sp_offset=176, pc_follows_fault=True),
     relocation_widths={8: RelocationWidths(2, 2)},
     relocation_formats=("uncompressed", "compressed", "pcrel_addr", "pcrel_data"),
-    calls=(RelativeCall(mask=0xFF0E0000, pattern=0xC0040000, operand=2, bits=32, scale=2, origin=0),),
+    calls=(
+        Call({0: (0xFFFFFF0E, 0x0700C004)}, (Bits(4, 0, 32, 1),), bias=2),  # nop, then brasl or brcl
+        Call({0: (0xFF0E0000, 0xC0040000)}, (Bits(2, 0, 32, 1),)),  # brasl or brcl
+        Call({0: (0xFF0F0000, 0xC4080000)}, (Bits(2, 0, 32, 1),), indirect=True),  # lgrl, from the constants
+        Call(  # iihf, iilf
+            {0: (0xFF0F0000, 0xC0080000), 6: (0xFF0F0000, 0xC0090000)},
+            (Bits(2, 0, 32, 32), _unsigned(8, 0, 32)),
+            origin="zero",
+        ),
+    ),
     capstone=("SYSZ", "BIG_ENDIAN"),
 )
 

@@ -33,6 +33,10 @@ class LimitError(BadDataError):
     """A count, size or depth is past one of the `Limits`."""
 
 
+class UnavailableError(BadDataError, InputError):
+    """The input is sound, but its VM does not describe what is needed. It is never a finding."""
+
+
 class FaultError(FormatkitError):
     """An address can't be read or written.
 

@@ -18,7 +18,15 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeVar
 from formatkit import lazy
 from formatkit.engine import placing
 from formatkit.engine.results import Results
-from formatkit.errors import BadDataError, FaultError, FormatkitError, InputError, PluginError, UsageError
+from formatkit.errors import (
+    BadDataError,
+    FaultError,
+    FormatkitError,
+    InputError,
+    PluginError,
+    UnavailableError,
+    UsageError,
+)
 from formatkit.model.column import Column
 from formatkit.model.finding import Finding
 from formatkit.model.node import Link, Node, Place, path_of
@@ -74,6 +82,10 @@ class Format:
     def applies(self, input: Input) -> bool:
         """Whether `list` can find instances here with no options. It should answer quickly."""
         return self.probe(input)
+
+    def unavailable(self, input: Input) -> str | None:
+        """Why an input to which it applies can't support it, as when the VM does not describe a field."""
+        return None
 
     def decode(self, input: Input, at: int | None, options: Options) -> Node:
         """The tree of the instance at `at`, which is None if the user gave no address.
@@ -170,6 +182,8 @@ class Input:
         self.progress = progress
         self.problems: builtins.list[PluginError] = []
         self._results = Results(self.memory)
+        # What came to light only when a format was run.
+        self._unsupported: dict[str, str] = {}
 
     def __repr__(self) -> str:
         return f"<Input {self.name!r}: {' '.join(filter(None, (self.source.arch, self.source.container)))}>"
@@ -206,7 +220,11 @@ class Input:
 
     def formats(self) -> builtins.list[Format]:
         """The formats that find instances here by themselves."""
-        return self.cached(_applying_formats)
+        return [format for format, lack in self.cached(_applying_formats) if lack is None]
+
+    def unavailable(self) -> dict[str, str]:
+        """The formats that would apply but that the input can't support, by name, each with the reason."""
+        return {format.name: lack for format, lack in self.cached(_applying_formats) if lack} | self._unsupported
 
     def probe(self) -> Format | None:
         """The format of which the whole input is one instance, if there is one."""
@@ -248,6 +266,8 @@ class Input:
         with self._asking(chosen):
             try:
                 root = chosen.decode(self, at, resolved)
+            except UnavailableError:
+                raise
             except (BadDataError, FaultError) as error:
                 root = Node(chosen.name, at=at, size=None if at is None else 0, kind="struct").fail(error)
             if at is not None and not self.memory.has(at) and root.all_findings():
@@ -282,7 +302,7 @@ class Input:
         """The findings of these formats' integrity checks. By default, of all that apply: heavy ones only if `deep`."""
         if formats:
             chosen = [self.resolve(format)[0] for format in formats]
-        elif self.formats():
+        elif self.formats() or self.unavailable():
             chosen = [format for format in self.formats() if deep or format.cost != "heavy"]
         else:
             raise self.nothing_applies()
@@ -295,6 +315,8 @@ class Input:
             except FormatkitError as error:
                 if formats and isinstance(error, InputError | UsageError):
                     raise
+                if isinstance(error, UnavailableError):
+                    continue
                 findings.append(_of_format(Finding.from_error(error, "the check stopped"), format))
         of_source = (Finding("warning", str(lack)) for lack in (*self.source.missing, *self.source.warnings))
         return builtins.list(dict.fromkeys([*of_source, *findings]))
@@ -314,7 +336,9 @@ class Input:
         formats = [format.name for format in self.formats()]
         if self.source.identified and not formats:
             raise self.nothing_applies()
-        return describing.info(self.source, self.settings, self._recognise(), formats, self._place_briefly)
+        info = describing.info(self.source, self.settings, self._recognise(), formats, self._place_briefly)
+        info.unavailable = self.unavailable()
+        return info
 
     def diff(
         self,
@@ -370,6 +394,9 @@ class Input:
         try:
             with self.registry.blaming(format), self.memory.decoding(format.name):
                 yield
+        except UnavailableError as error:
+            self._unsupported[format.name] = str(error)
+            raise UnavailableError(f"{format.name} is unavailable: {error}") from None
         except InputError:
             if self.source.identified:
                 raise self.nothing_applies() from None
@@ -393,7 +420,7 @@ class Input:
                     _signed(batch, format)
 
     def _overview(self) -> Node:
-        if not self.formats():
+        if not (self.formats() or self.unavailable()):
             raise self.nothing_applies()
         return overview.root(self.info(), [self._branch(format) for format in self.formats()])
 
@@ -404,6 +431,8 @@ class Input:
             return Node(format.name, text=f"{format.summary}; `formatkit list` walks them")
         try:
             rows = self.list(format)
+        except UnavailableError as error:
+            return Node(format.name, text=str(error))
         except FormatkitError as error:
             return Node(format.name, text=format.summary, kind="array").fail(error)
         return overview.branch(format.name, format.summary, rows, partial(self.registry.blaming, format))
@@ -444,12 +473,13 @@ def _part_that_starts_at(root: Node, at: int) -> str | None:
     return next((path_of(trail[: depth + 1]) for depth in depths), None)
 
 
-def _applying_formats(input: Input) -> list[Format]:
+def _applying_formats(input: Input) -> list[tuple[Format, str | None]]:
+    """Each with the reason why it is unavailable, if it is."""
     applying = []
     for format in input.registry.formats.values():
         with input.surviving(format):
             if format.applies(input):
-                applying.append(format)
+                applying.append((format, format.unavailable(input)))
     return applying
 
 

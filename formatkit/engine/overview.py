@@ -18,7 +18,8 @@ _COLUMNS_IN_LABEL = 6
 
 def root(info: Info, branches: list[Node]) -> Node:
     facts = (info.vm, info.version, info.arch, f"{info.endian}-endian" if info.arch else None, info.container)
-    return Node("overview", text=", ".join(filter(None, facts)), children=branches)
+    lacking = [Node(name, text=f"unavailable: {reason}") for name, reason in info.unavailable.items()]
+    return Node("overview", text=", ".join(filter(None, facts)), children=[*branches, *lacking])
 
 
 def branch(format: str, summary: str, table: Table, blaming: Callable[[], AbstractContextManager[None]]) -> Node:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar, TypeVarTuple
 
-from formatkit.errors import BadDataError, FaultError
+from formatkit.errors import BadDataError, FaultError, UnavailableError
 from formatkit.model.finding import Finding
 from formatkit.model.text import plural
 
@@ -30,6 +30,7 @@ class Damage:
     """The findings of a walk, each once.
 
     Pages that a dump lacks may cut off thousands of structures, which then share one warning.
+    An UnavailableError is no damage, and is raised again.
     """
 
     def __init__(self, findings: Iterable[Finding] = ()) -> None:
@@ -43,6 +44,8 @@ class Damage:
 
     def record(self, error: BadDataError | FaultError, what: str, at: int | None = None, follows: bool = False) -> None:
         """Record the error met in `what`, of the instance `at`. One that `follows` from another is a warning."""
+        if isinstance(error, UnavailableError):
+            raise error
         finding = Finding.from_error(error, what, at)
         key: object = finding
         if isinstance(error, FaultError) and error.reason == "missing":
@@ -54,7 +57,8 @@ class Damage:
         self, error: BadDataError | FaultError, what: str, at: int | None, cell: range, follows: bool = False
     ) -> None:
         """Record that the pointer in `cell` led to an error: unless pages are missing, those are the wrong bytes."""
-        if not (isinstance(error, FaultError) and error.reason == "missing"):
+        is_missing = isinstance(error, FaultError) and error.reason == "missing"
+        if not (is_missing or isinstance(error, UnavailableError)):
             error = BadDataError(str(error), cell.start, len(cell))
         self.record(error, what, at, follows)
 

@@ -30,6 +30,7 @@ class Info(Description):
     endian: str
     word_size: int
     formats: list[str]
+    unavailable: dict[str, str] = field(default_factory=dict)
 
     def facts(self) -> list[tuple[str, list[str]]]:
         """All of it for people: labels, each with its lines. Nothing in them is escaped."""
@@ -43,6 +44,7 @@ class Info(Description):
             "missing": [str(lack) for lack in self.missing],
             "warning": self.warnings,
             "formats": ", ".join(self.formats) or "none applies by itself",
+            "unavailable": [f"{name}: {reason}" for name, reason in self.unavailable.items()],
         }
         return [(label, lines) for label, value in facts.items() if (lines := _lines(value))]
 

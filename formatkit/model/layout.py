@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import TYPE_CHECKING, Literal
 
-from formatkit.errors import BadDataError, FormatkitError
+from formatkit.errors import BadDataError, FormatkitError, UnavailableError
 from formatkit.lazy import numpy as np
 from formatkit.memory.bulk import Gathered
 from formatkit.memory.space import Memory
@@ -119,7 +119,7 @@ class Layouts:
 
     def struct(self, name: str) -> Struct:
         if name not in self.structs:
-            raise BadDataError(f"the VM's type database has no type {name}")
+            raise UnavailableError(f"the VM's type database has no type {name}")
         return self.structs[name]
 
     def type(self, name: str) -> Field:
@@ -147,8 +147,18 @@ class Layouts:
 
     def field(self, struct: str, name: str) -> Field:
         if (found := self.find(struct, name)) is None:
-            raise BadDataError(f"the VM's type database has no field {name} in {struct}")
+            raise UnavailableError(f"the VM's type database has no field {name} in {struct}")
         return found
+
+    def lacking(self, needed: Iterable[str]) -> str | None:
+        """What to say of the first of these, such as "Klass" or "Klass._name", that this build does not describe."""
+        for each in needed:
+            struct, _, name = each.partition(".")
+            try:
+                self.field(struct, name) if name else self.struct(struct)
+            except UnavailableError as error:
+                return str(error)
+        return None
 
     def offset(self, struct: str, name: str) -> int:
         return self.field(struct, name).offset

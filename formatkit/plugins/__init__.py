@@ -10,14 +10,18 @@ from formatkit import Format, Input, Node, Options, Place, UsageError
 
 if TYPE_CHECKING:
     from formatkit import Table
+    from formatkit.jvm import BaseVm
 
 __all__ = ["VmFormat"]
 
-Vm = TypeVar("Vm")
+Vm = TypeVar("Vm", bound="BaseVm")
 
 
 class VmFormat(Format, ABC, Generic[Vm]):
     """A format whose instances are found through a VM. Define `tree` and any of `table`, `places` and `ranges`."""
+
+    requires: tuple[str, ...] = ()
+    """What the VM must describe, such as "Klass" or "Klass._name". Without one, the format is shown as unavailable."""
 
     @abstractmethod
     def find(self, input: Input) -> Vm | None:
@@ -45,6 +49,10 @@ class VmFormat(Format, ABC, Generic[Vm]):
 
     def applies(self, input: Input) -> bool:
         return self.find(input) is not None
+
+    def unavailable(self, input: Input) -> str | None:
+        vm = self.find(input)
+        return vm.layouts.lacking(self.requires) if vm else None
 
     def decode(self, input: Input, at: int | None, options: Options) -> Node:
         return self.tree(self.require(input), self.address(at))

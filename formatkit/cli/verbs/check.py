@@ -25,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, console: Console) -> int:
     with arguments.opened(args.input, args, console, quiet=True) as input:
         findings = sorted(input.check(args.formats, args.deep), key=lambda finding: finding.severity != "error")
-        applying = [] if args.formats else input.formats()
+        unavailable = {} if args.formats else input.unavailable()
+        applying = [] if args.formats else [format for format in input.formats() if format.name not in unavailable]
     skipped = [format.name for format in applying if format.cost == "heavy" and not args.deep]
     checked = args.formats or [format.name for format in applying if format.name not in skipped]
     errors = sum(finding.severity == "error" for finding in findings)
@@ -42,6 +43,8 @@ def run(args: argparse.Namespace, console: Console) -> int:
         console.line(console.paint(f"{tally} in {', '.join(checked) or 'no format'}", "bold"))
     if skipped:
         console.note(f"formatkit: note: not checked without --deep: {', '.join(skipped)}")
+    for name, reason in unavailable.items():
+        console.note(f"formatkit: note: {name} is unavailable: {reason}")
     if errors and input.source.process and input.source.process.live:
         console.warn("the process is running, so a structure may have changed as it was read; check again")
     return 1 if errors else 0

@@ -1,3 +1,4 @@
+from .calls import call_destinations as call_destinations
 from .code_cache import Blob as Blob
 from .code_cache import CodeHeap as CodeHeap
 from .code_cache import blob_at as blob_at
@@ -24,10 +25,12 @@ from .metadata import runs as runs
 from .metadata import stack_map_at as stack_map_at
 from .metadata import walk_stack_maps as walk_stack_maps
 from .method_data import BCI_AT as BCI_AT
+from .method_data import BRANCHES as BRANCHES
 from .method_data import FLAGS_AT as FLAGS_AT
 from .method_data import OLD_TRAP_SHIFT as OLD_TRAP_SHIFT
 from .method_data import PROFILE_PARTS as PROFILE_PARTS
 from .method_data import TRAPS_AT as TRAPS_AT
+from .method_data import TYPE_CHECKS as TYPE_CHECKS
 from .method_data import VIRTUAL_CALLS as VIRTUAL_CALLS
 from .method_data import WITH_COUNT as WITH_COUNT
 from .method_data import WITH_RECEIVERS as WITH_RECEIVERS
@@ -50,7 +53,6 @@ from .reloc_info import Relocations as Relocations
 from .reloc_info import RelocEncoding as RelocEncoding
 from .reloc_info import RelocStream as RelocStream
 from .relocations import RELOC_WIDTHS as RELOC_WIDTHS
-from .relocations import call_destinations as call_destinations
 from .relocations import first_faults as first_faults
 from .relocations import openjdk_encoding as openjdk_encoding
 from .relocations import read_relocations as read_relocations

@@ -9,14 +9,24 @@ from typing import NamedTuple
 
 from formatkit.errors import BadDataError
 from formatkit.jvm.hotspot.vm import Vm
+from formatkit.model.layout import Field, RecordReader
 
 LARGEST_PROFILE = 1 << 25
 PROFILE_PARTS = ("records", "extra_data", "parameters", "exception_handlers")
 
 _IN_LINE, _EXTRA_DATA, _PARAMETERS, _EXCEPTION_HANDLERS = range(len(PROFILE_PARTS))
-_HEADER_FIELDS = ("_size", "_method", "_data_size", "_parameters_type_data_di")
+_INT_SIZE = 4
+_HEADER_SIZE = 8
 _MOST_ROWS = 64
 _REASON_PREFIX = "Deoptimization::Reason_"
+# The reasons that a record keeps under another's number (Deoptimization::reason_recorded_per_bytecode_if_any).
+_RECORDED_AS = {
+    "null_check": ("div0_check", "speculate_null_check"),
+    "null_assert": ("speculate_null_assert",),
+    "range_check": ("unstable_fused_if",),
+    "class_check": ("speculate_class_check",),
+    "intrinsic": ("unstable_if",),
+}
 
 # DataLayout's header: a tag, flags, a bci and, from JDK 11, a trap state. Before, that is the flags' high half.
 FLAGS_AT, BCI_AT, TRAPS_AT = 1, 2, 4
@@ -39,15 +49,22 @@ class Tag(IntEnum):
     VirtualCallTypeData = 11
     ParametersTypeData = 12
     SpeculativeTrapData = 13
+    ArrayStoreData = 14
+    ArrayLoadData = 15
+    ACmpData = 16
 
 
 VIRTUAL_CALLS = (Tag.VirtualCallData, Tag.VirtualCallTypeData)
-WITH_RECEIVERS = (Tag.ReceiverTypeData, *VIRTUAL_CALLS)
+TYPE_CHECKS = (Tag.ReceiverTypeData, Tag.ArrayStoreData)
+BRANCHES = (Tag.BranchData, Tag.ACmpData)
+WITH_RECEIVERS = (*TYPE_CHECKS, *VIRTUAL_CALLS)
 WITH_TYPES = (Tag.CallTypeData, Tag.VirtualCallTypeData, Tag.ParametersTypeData)
 WITH_COUNT = (Tag.CounterData, Tag.RetData, Tag.CallTypeData, *WITH_RECEIVERS)
 # In these, the last fixed cell counts the cells that follow.
 _OPEN_ENDED = frozenset(map(int, (Tag.MultiBranchData, Tag.ArgInfoData, *WITH_TYPES)))
 _OUT_OF_LINE = (Tag.ArgInfoData, Tag.ParametersTypeData, Tag.SpeculativeTrapData)
+_OF_VALUE_CLASSES = (Tag.ArrayStoreData, Tag.ArrayLoadData, Tag.ACmpData)
+_FIRST_JDK_WITH_VALUE_CLASSES = 28
 
 
 _Parts = tuple[list[int], ...]
@@ -66,20 +83,44 @@ class Profile(NamedTuple):
     problem: BadDataError | None
 
 
+class ProfileLayout(NamedTuple):
+    """What differs between builds of one version, and the type database may not tell.
+
+    `jvmci_cells` counts the cells between a count and its receiver rows. `ints` counts those from `_data_size`
+    up to the records, with any padding.
+    """
+
+    jvmci_cells: int
+    ints: int
+
+
+def profile_layouts(vm: Vm) -> list[ProfileLayout]:
+    """Those that the VM may have, the likeliest first."""
+    # Until JDK 22 a build with JVMCI had a further counter, used or not. Vendors have ported its arrival and removal.
+    cells = int(vm.jdk < 22 and bool(vm.constants.get("INCLUDE_JVMCI")))
+    # The index of the parameters follows `_data_size` and, from JDK 22, that of the exception handlers.
+    ints = 2 if vm.jdk < 22 else 3
+    paddings = (0,) if vm.layouts.find("MethodData", "_data_size") else (0, 1)
+    return [ProfileLayout(each, ints + padding) for each in (cells, 1 - cells) for padding in paddings]
+
+
 class ProfileReader:
     """Knows the sizes of one VM's records, as each ProfileData's cell_count gives them.
 
-    `jvmci_cells` counts the cells between a count and its receiver rows. `fixed_sizes` is by tag.
+    `fields` are those of the MethodData that it reads, which JDK 27 no longer describes. `fixed_sizes` is by tag.
     """
 
-    def __init__(self, vm: Vm, jvmci_cells: int) -> None:
+    def __init__(self, vm: Vm, layout: ProfileLayout) -> None:
         layouts, flags = vm.layouts, vm.flags
         self._vm = vm
         self.word = word = vm.memory.word_size
-        self.data_at = layouts.offset("MethodData", "_data[0]")
-        self.header_size = layouts.offset("DataLayout", "_cells[0]")
-        self.has_trap_word = layouts.find("DataLayout", "_header._struct._traps") is not None
-        self.jvmci_cells = jvmci_cells
+        first_record, first_cell = layouts.find("MethodData", "_data[0]"), layouts.find("DataLayout", "_cells[0]")
+        # The class ends in the first word of its records.
+        self.data_at = first_record.offset if first_record else layouts.struct("MethodData").size - word
+        self.header_size = first_cell.offset if first_cell else _HEADER_SIZE
+        self.has_trap_word = bool(layouts.find("DataLayout", "_header._struct._traps")) or vm.jdk >= 11
+        self.jvmci_cells = layout.jvmci_cells
+        self.fields = self._header_fields(layout)
         widths = [flags.number(f"{name}ProfileWidth") for name in ("Type", "Method", "Bci")]
         is_aligned = self.header_size in (4, 8) and self.data_at % word == 0
         if not is_aligned or not all(0 <= width <= _MOST_ROWS for width in widths):
@@ -87,8 +128,10 @@ class ProfileReader:
         self.receiver_rows, self.method_rows, self.ret_rows = widths
         self.fixed_sizes = [self.header_size + word * cells for cells in self._fixed_cells()]
         self._cell = struct.Struct(("<" if vm.memory.endian == "little" else ">") + ("Q" if word == 8 else "I"))
-        self._read_header = layouts.reader("MethodData", _HEADER_FIELDS)
+        self._read_header = RecordReader(vm.memory, self.fields.values())
         in_line = {tag for tag in Tag if tag not in _OUT_OF_LINE}
+        if vm.jdk < _FIRST_JDK_WITH_VALUE_CLASSES:
+            in_line -= set(_OF_VALUE_CLASSES)
         extra = (0, Tag.BitData, Tag.SpeculativeTrapData, Tag.ArgInfoData)
         # For each part, the fixed size by tag; 0 for a tag that does not belong in it.
         self._sizes = [
@@ -121,7 +164,7 @@ class ProfileReader:
         return size
 
     def trap_text(self, state: int) -> str | None:
-        """Why compiled code left at a record's bytecode, as Deoptimization::format_trap_state says it."""
+        """Why compiled code left at a record's bytecode, after Deoptimization::format_trap_state: all it may be."""
         if not state:
             return None
         recompile_bit = 1 << (31 if self.has_trap_word else 3)
@@ -131,8 +174,25 @@ class ProfileReader:
             for name, value in self._vm.constants.items()
             if value == reason and name.startswith(_REASON_PREFIX) and not name.endswith("LIMIT")
         )
-        text = "many" if reason == recompile_bit - 1 else next(names, f"reason {reason}")
+        name = "many" if reason == recompile_bit - 1 else next(names, f"reason {reason}")
+        text = " or ".join([name, *filter(self._has_reason, _RECORDED_AS.get(name, ()))])
         return f"{text} recompiled" if state & recompile_bit else text
+
+    def _has_reason(self, name: str) -> bool:
+        # JDK 8 has this one, but does not export it.
+        return f"{_REASON_PREFIX}{name}" in self._vm.constants or name == "speculate_class_check"
+
+    def _header_fields(self, layout: ProfileLayout) -> dict[str, Field]:
+        layouts = self._vm.layouts
+        method = layouts.field("MethodData", "_method")
+
+        def integer(name: str, offset: int) -> Field:
+            return layouts.find("MethodData", name) or Field(name, offset, _INT_SIZE, "signed", "int")
+
+        size = integer("_size", method.offset + self.word)
+        data_size = integer("_data_size", self.data_at - layout.ints * _INT_SIZE)
+        parameters = integer("_parameters_type_data_di", data_size.offset + _INT_SIZE)
+        return {field.name: field for field in (method, size, data_size, parameters)}
 
     def _fixed_cells(self) -> list[int]:
         receivers = 1 + self.jvmci_cells + 2 * self.receiver_rows
@@ -151,6 +211,9 @@ class ProfileReader:
             Tag.ParametersTypeData: 1,
             # It fills two slots of the extra data, each the size of a header.
             Tag.SpeculativeTrapData: self.header_size // self.word,
+            Tag.ArrayStoreData: receivers + 1,
+            Tag.ArrayLoadData: 2,
+            Tag.ACmpData: 5,
         }
         return [0, *(cells.get(tag, 0) for tag in Tag)]
 
@@ -209,5 +272,4 @@ class ProfileReader:
         return next((count for count, (bci, later) in enumerate(pairwise(bcis), 1) if later <= bci), len(bcis))
 
     def _wrong(self, address: int, name: str, problem: str) -> BadDataError:
-        field = self._vm.object("MethodData", address)[name]
-        return BadDataError(problem, field.address, field.type.size)
+        return BadDataError(problem, address + self.fields[name].offset, self.fields[name].size)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from formatkit.errors import BadDataError
+from formatkit.errors import BadDataError, UnavailableError
 from formatkit.jvm.damage import Damage, Found, Unreadable, or_none
 from formatkit.jvm.hotspot.code_cache import Blob, blob_at, code_heap_at, walk_blobs
 from formatkit.jvm.hotspot.vm import Vm
@@ -80,7 +80,7 @@ class _Reader:
         except BadDataError as error:
             sections, problem = {}, error
         except KeyError as name:
-            sections, problem = {}, BadDataError(f"the VM's type database has no field {name.args[0]} in nmethod")
+            raise UnavailableError(f"the VM's type database has no field {name.args[0]} in nmethod") from None
         state = self._states.get(fields["_state"]) or str(fields["_state"])
         return NMethod(
             address=blob.address,

@@ -17,9 +17,12 @@ from formatkit.jvm.hotspot.method_data import (
     OLD_TRAP_SHIFT,
     PROFILE_PARTS,
     TRAPS_AT,
+    TYPE_CHECKS,
     Profile,
+    ProfileLayout,
     ProfileReader,
     Tag,
+    profile_layouts,
 )
 from formatkit.jvm.hotspot.vm import Vm
 from formatkit.jvm.vm import cached
@@ -53,13 +56,12 @@ def all_profiles(vm: Vm) -> Profiles:
     def misfits(walk: Profiles) -> int:
         return sum(profile.problem is not None for profile in walk.items)
 
-    expected = _jvmci_cells(vm)
-    walk = _walk(vm, expected)
-    if misfits(walk) >= _FEWEST_MISFITS:
-        # Vendors have ported both the arrival of that counter and its removal.
-        other = _walk(vm, 1 - expected)
-        return other if misfits(other) * _FEWEST_MISFITS <= misfits(walk) else walk
-    return walk
+    likeliest, *others = profile_layouts(vm)
+    walk = _walk(vm, likeliest)
+    if misfits(walk) < min(_FEWEST_MISFITS, len(walk.items) or 1):
+        return walk
+    best = min((_walk(vm, layout) for layout in others), key=misfits)
+    return best if misfits(best) * _FEWEST_MISFITS <= misfits(walk) else walk
 
 
 def profile_at(vm: Vm, address: int) -> tuple[ProfileReader, Profile] | None:
@@ -82,12 +84,7 @@ def _profile_index(vm: Vm) -> Intervals:
 
 @cached
 def _expected_reader(vm: Vm) -> ProfileReader:
-    return ProfileReader(vm, _jvmci_cells(vm))
-
-
-def _jvmci_cells(vm: Vm) -> int:
-    """Until JDK 22, a build with JVMCI had a further counter, used or not."""
-    return int(vm.jdk < 22 and bool(vm.constants.get("INCLUDE_JVMCI")))
+    return ProfileReader(vm, profile_layouts(vm)[0])
 
 
 def _look_back(vm: Vm, address: int) -> tuple[int, int] | None:
@@ -95,7 +92,7 @@ def _look_back(vm: Vm, address: int) -> tuple[int, int] | None:
     memory, word = vm.memory, vm.memory.word_size
     last = address - address % word
     first = max(0, last - _LOOK_BACK)
-    sizes = memory.peek(first + vm.layouts.offset("MethodData", "_size"), last - first + _SIZE_SIZE).data
+    sizes = memory.peek(first + _expected_reader(vm).fields["_size"].offset, last - first + _SIZE_SIZE).data
     for start in range(last, first - 1, -word):
         size = int.from_bytes(sizes[start - first : start - first + _SIZE_SIZE], memory.endian)
         if address - start < size <= LARGEST_PROFILE:
@@ -108,9 +105,9 @@ def _look_back(vm: Vm, address: int) -> tuple[int, int] | None:
     return None
 
 
-def _walk(vm: Vm, jvmci_cells: int) -> Profiles:
+def _walk(vm: Vm, layout: ProfileLayout) -> Profiles:
     methods, damage = all_methods(vm), Damage()
-    reader, profiles = ProfileReader(vm, jvmci_cells), []
+    reader, profiles = ProfileReader(vm, layout), []
     profiled = methods.profiles.nonzero()[0]
     for address, method in zip(methods.profiles[profiled].tolist(), methods.addresses[profiled].tolist(), strict=True):
         try:
@@ -178,8 +175,15 @@ class ProfileRecords:
         return found.astype(dtype.newbyteorder("="))
 
     def counters(self, positions: Positions) -> NDArray[np.int64]:
-        """Cells that hold 32 bits, whatever is above them."""
-        return self.integers(positions, "word").astype(np.uint32).astype(np.int64)
+        """Cells that count up. The VM's code adds to the whole word, though its printers cut that to 32 bits."""
+        return self.integers(positions, "word").astype(np.int64)
+
+    def counts(self, records: Positions) -> NDArray[np.int64]:
+        """The first cell of each record. At a type check it counts failures down from zero."""
+        counts = self.counters(self.cell(records, 0))
+        if self.reader.word == 4:
+            return np.where(np.isin(self.tags[records], TYPE_CHECKS), counts.astype(np.int32), counts)
+        return counts
 
     def cell(self, records: Positions, number: Any) -> Positions:
         """The position of a cell of each of these records."""

@@ -28,6 +28,8 @@ TYPES = (
     "internal_word", "section_word", "poll", "poll_return", "metadata", "trampoline_stub", "runtime_call_w_cp",
     "data_prefix", "post_call_nop", "entry_guard", "barrier",
 )  # fmt: skip
+JAVA_CALLS = ("virtual_call", "opt_virtual_call", "static_call")
+CALLS = (*JAVA_CALLS, "runtime_call", "runtime_call_w_cp")
 PREFIX = TYPES.index("data_prefix")
 SECTIONS = ("constants", "instructions", "stubs")
 WORD_SIZE = 2
@@ -41,6 +43,8 @@ _SECTION_BITS = 2
 _LONGEST_PAYLOAD = 4
 _OLDEST_JDK = 8
 _FIRST_JDK_WITH_5_TYPE_BITS = 19
+_FIRST_JDK_WITHOUT_ENTRY_GUARD = 28
+_TYPES_WITHOUT_ENTRY_GUARD = (*TYPES[: TYPES.index("entry_guard")], "barrier", "patchable_barrier")
 _SMALLEST_PAGE = 4096
 _NO_DATA, _IMMEDIATE_ZERO = -1, -2
 
@@ -81,13 +85,18 @@ class RelocEncoding:
     def __str__(self) -> str:
         return f"type_bits={self.type_bits} format_bits={self.format_bits} unit={self.unit}"
 
+    @property
+    def types(self) -> tuple[str, ...]:
+        """The names of relocInfo::relocType, by number."""
+        return _TYPES_WITHOUT_ENTRY_GUARD if self.jdk >= _FIRST_JDK_WITHOUT_ENTRY_GUARD else TYPES
+
     def type_name(self, type: int) -> str:
-        return TYPES[type] if type < len(TYPES) else f"type_{type}"
+        return self.types[type] if type < len(self.types) else f"type_{type}"
 
     def format_name(self, type: int, format: int) -> str | None:
         """None for a barrier, whose format says which of its collector's barriers it is."""
         names = architectures.ARCHITECTURES[self.arch].relocation_formats
-        return names[format] if format < len(names) and self.type_name(type) != "barrier" else None
+        return names[format] if format < len(names) and not self.type_name(type).endswith("barrier") else None
 
     def _payload(self, type: int, data: Sequence[Any], count: Any) -> _Payload | None:
         """Each Relocation's unpack_data (code/relocInfo.cpp), for `count` words of which `data` is the first four."""
@@ -171,8 +180,7 @@ class Relocations:
 
     def of_types(self, *names: str) -> Flags:
         """For each record, whether it is of one of these types."""
-        wanted = np.zeros(max(len(TYPES), 1 << self.encoding.type_bits), np.bool_)
-        wanted[[TYPES.index(name) for name in names]] = True
+        wanted = np.array([self.encoding.type_name(type) in names for type in range(1 << self.encoding.type_bits)])
         matches: Flags = wanted[self.types]
         return matches
 

@@ -9,12 +9,14 @@ from itertools import islice, product
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from formatkit.architectures import ARCHITECTURES
 from formatkit.errors import BadDataError
 from formatkit.jvm.damage import Damage, Unreadable, or_none
+from formatkit.jvm.hotspot.calls import call_destinations
 from formatkit.jvm.hotspot.code_cache import blob_at
 from formatkit.jvm.hotspot.nmethods import NMethod, all_nmethods, read_nmethod, walk_nmethods
 from formatkit.jvm.hotspot.reloc_info import (
+    CALLS,
+    JAVA_CALLS,
     PREFIX,
     SECTIONS,
     TYPES,
@@ -37,7 +39,6 @@ if TYPE_CHECKING:
 RELOC_WIDTHS = {"type_bits": (4, 5), "format_bits": (0, 1, 2, 3), "unit": (1, 2, 4)}
 """The values that these fields of a RelocEncoding have in one build or another."""
 
-_JAVA_CALLS = ("virtual_call", "opt_virtual_call", "static_call")
 _STUBS = ("static_stub", "trampoline_stub")
 _SAMPLE = 200
 # Damage spoils a stream or two. A wrong encoding spoils many.
@@ -154,7 +155,7 @@ def _faults(records: Relocations) -> Iterator[tuple[int, int, str]]:
 
 def _wrong_records(records: Relocations) -> Iterator[tuple[Flags, str]]:
     yield records.types == PREFIX, "a prefix follows a prefix, where a record should"
-    yield records.types >= len(TYPES), "there is no relocation of {type}"
+    yield records.types >= len(records.encoding.types), "there is no relocation of {type}"
     if not any(stream.nmethod for stream in records.streams):
         return
     addresses, (targets, _), (indexes, _) = records.addresses, records.targets, records.indexes
@@ -166,7 +167,7 @@ def _wrong_records(records: Relocations) -> Iterator[tuple[Flags, str]]:
     yield is_stub & ((targets < code) | (targets >= stubs)), "the call of this {type} lies outside the instructions"
     outside = (targets < content) | (targets > end)
     yield records.points_into_code & outside, "the target of this {type} record lies outside the code"
-    calls_with_index = _JAVA_CALLS if records.encoding.jdk > 8 else ()
+    calls_with_index = JAVA_CALLS if records.encoding.jdk > 8 else ()
     for table, types in (("oops", ("oop",)), ("metadata", ("metadata", *calls_with_index))):
         start, stop = _section(records, table)
         cells = (stop - start).view(np.int64) // records.encoding.word_size
@@ -189,22 +190,6 @@ def table_cells(records: Relocations, table: str, *types: str) -> tuple[Rows, Ad
     return rows[inside], cells[inside]
 
 
-def call_destinations(vm: Vm, records: Relocations) -> tuple[Rows, Addresses]:
-    """The calls whose instruction holds their destination, and where they go. No relocation says that itself."""
-    rows = np.flatnonzero(records.of_types(*_JAVA_CALLS, "runtime_call"))
-    addresses = records.addresses[rows]
-    heads = vm.memory.gather(addresses, "u4").values
-    found = np.zeros_like(addresses)
-    for call in ARCHITECTURES[records.encoding.arch].calls:
-        operands, readable = vm.memory.gather(addresses + np.uint64(call.operand), "u4")
-        unused_bits = 64 - call.bits
-        distances = (operands.astype(np.int64) << unused_bits) >> unused_bits
-        destinations = addresses + (distances * call.scale + call.origin).view(np.uint64)
-        found = np.where(readable & ((heads & call.mask) == call.pattern), destinations, found)
-    found &= np.uint64((1 << (8 * vm.memory.word_size)) - 1)
-    return rows[found != 0], found[found != 0]
-
-
 def referents(vm: Vm, records: Relocations) -> Addresses:
     """For each record, a key for what its target, index or call stands for. `referent_name` spells it."""
     keys = np.zeros(len(records), np.uint64)
@@ -213,7 +198,8 @@ def referents(vm: Vm, records: Relocations) -> Addresses:
         keys[rows] = (values << np.uint64(_KIND_BITS)) | np.asarray(kind, np.uint64)
 
     (targets, _), (_, has_index) = records.targets, records.indexes
-    rows, sections, offsets = _in_sections(records)
+    rows = np.flatnonzero(records.points_into_code)
+    rows, sections, offsets = _in_sections(records, rows, targets[rows])
     assign(rows, _FIRST_SECTION + sections, offsets)
     rows, calls = _calls_of_stubs(records)
     assign(rows, _CALL, records.types[calls].astype(np.uint64))
@@ -221,7 +207,11 @@ def referents(vm: Vm, records: Relocations) -> Addresses:
     assign(rows, _ADDRESS, targets[rows])
     rows, destinations = call_destinations(vm, records)
     assign(rows, _ADDRESS, destinations)
-    rows, cells = table_cells(records, "metadata", "metadata", *_JAVA_CALLS)
+    rows, sections, offsets = _in_sections(records, rows, destinations)
+    # A Java call to its own instructions is a recursion. Any other stays within the method.
+    inner = (sections != SECTIONS.index("instructions")) | ~records.of_types(*JAVA_CALLS)[rows]
+    assign(rows[inner], _FIRST_SECTION + sections[inner], offsets[inner])
+    rows, cells = table_cells(records, "metadata", "metadata", *JAVA_CALLS)
     assign(rows, _METADATA, vm.memory.gather(cells, "word").values.astype(np.uint64))
     return keys
 
@@ -238,12 +228,10 @@ def referent_name(vm: Vm, key: int) -> str | None:
     return TYPES[value] if kind == _CALL else None
 
 
-def _in_sections(records: Relocations) -> tuple[Rows, Rows, Addresses]:
-    """The records whose target lies in their own code, with its section and its offset in that."""
+def _in_sections(records: Relocations, rows: Rows, targets: Addresses) -> tuple[Rows, Rows, Addresses]:
+    """Those of the records whose target lies in their own code, with its section and its offset in that."""
     bounds = [[*stream.origins, stream.nmethod.content.stop] for stream in records.streams if stream.nmethod]
-    rows = np.flatnonzero(records.points_into_code)
     edges = np.array(bounds, np.uint64).reshape(-1, len(SECTIONS) + 1)[records.stream_numbers[rows]]
-    targets = records.targets[0][rows]
     sections = (targets[:, None] >= edges).sum(axis=1) - 1
     inside = np.flatnonzero((sections >= 0) & (sections < len(SECTIONS)))
     return rows[inside], sections[inside], targets[inside] - edges[inside, sections[inside]]
@@ -252,7 +240,7 @@ def _in_sections(records: Relocations) -> tuple[Rows, Rows, Addresses]:
 def _calls_of_stubs(records: Relocations) -> tuple[Rows, Rows]:
     """The stub records whose call has a record, and that record."""
     stubs = np.flatnonzero(records.of_types(*_STUBS))
-    calls = np.flatnonzero(records.of_types(*_JAVA_CALLS, "runtime_call", "runtime_call_w_cp"))
+    calls = np.flatnonzero(records.of_types(*CALLS))
     if not len(calls):
         return calls, calls
     calls = calls[np.argsort(records.addresses[calls], kind="stable")]

@@ -18,7 +18,7 @@ from formatkit.jvm.vm import BaseVm
 from formatkit.model.objects import Object
 from formatkit.model.source import Lack
 
-_NEWEST_JDK = 25
+_NEWEST_JDK = 28
 _LENGTH_SIZE = 4
 
 

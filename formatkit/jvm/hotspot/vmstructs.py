@@ -32,18 +32,16 @@ class _Type(NamedTuple):
 
 
 class _Unexported(NamedTuple):
-    """A field that some builds do not export, which lies so many words and bytes from a `neighbour` that they do."""
+    """A field that some builds do not export, which lies so many words from a `neighbour` that they do."""
 
     type_name: str
     neighbour: str
-    words: int = 0
-    bytes: int = 0
+    words: int
 
 
 _UNEXPORTED = {
     ("ClassLoaderData", "_klasses"): _Unexported("Klass*", "_next", words=-4),
     ("Klass", "_next_link"): _Unexported("Klass*", "_next_sibling", words=1),
-    ("MethodData", "_parameters_type_data_di"): _Unexported("jint", "_data_size", bytes=4),
     ("nmethod", "_relocation_end"): _Unexported("address", "_data_end", words=2),
 }
 
@@ -56,7 +54,7 @@ class _Layouts(Layouts):
             return found
         for owner in self.lineage(struct):
             if (known := _UNEXPORTED.get((owner.name, name))) and (neighbour := super().find(struct, known.neighbour)):
-                offset = neighbour.offset + known.words * self.memory.word_size + known.bytes
+                offset = neighbour.offset + known.words * self.memory.word_size
                 return replace(self.type(known.type_name), name=name, offset=offset)
         return None
 

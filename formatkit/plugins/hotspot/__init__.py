@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 __all__ = [
-    "METHOD_COLUMNS", "METHOD_KEYS", "PROFILE_COLUMNS", "HotSpotFormat", "belonging_to", "class_findings",
-    "header_node", "is_raw", "link_to", "method_columns", "name_target", "nmethod_findings", "pointer_node",
-    "profile_columns", "profile_findings", "version_findings",
+    "CLASS_FIELDS", "CODE_FIELDS", "METHOD_COLUMNS", "METHOD_KEYS", "PROFILE_COLUMNS", "PROFILE_FIELDS",
+    "HotSpotFormat", "belonging_to", "class_findings", "header_node", "is_raw", "link_to", "method_columns",
+    "name_target", "nmethod_findings", "pointer_node", "profile_columns", "profile_findings", "version_findings",
 ]  # fmt: skip
 
 METHOD_COLUMNS = (
@@ -29,6 +29,24 @@ METHOD_COLUMNS = (
 )
 METHOD_KEYS = tuple(column.name for column in METHOD_COLUMNS)
 PROFILE_COLUMNS = (*METHOD_COLUMNS, Column("mdo", "address", "the MethodData", detail=True))
+
+_NAME_FIELDS = (
+    "Symbol._length", "Symbol._body", "Klass._name", "Klass._super_check_offset", "Klass._secondary_super_cache",
+    "Klass._primary_supers[0]", "Method._constMethod", "ConstMethod._constants", "ConstMethod._name_index",
+    "ConstMethod._signature_index", "ConstantPool._pool_holder",
+)  # fmt: skip
+CLASS_FIELDS = (
+    *_NAME_FIELDS, "ClassLoaderDataGraph._head", "ClassLoaderData._next", "ClassLoaderData._klasses",
+    "Klass._next_link", "Klass._layout_helper", "InstanceKlass._methods", "Method._method_data",
+)  # fmt: skip
+"""For `requires`: what the walk of classes and methods needs."""
+PROFILE_FIELDS = (*CLASS_FIELDS, "MethodData._method")
+CODE_FIELDS = (
+    *_NAME_FIELDS, "CodeHeap._memory", "CodeHeap._segmap", "CodeHeap._log2_segment_size", "VirtualSpace._low",
+    "VirtualSpace._high", "HeapBlock::Header._length", "HeapBlock::Header._used", "CodeBlob._name", "CodeBlob._size",
+    "CodeBlob._header_size", "nmethod._method", "nmethod._compile_id", "nmethod._comp_level", "nmethod._entry_bci",
+    "nmethod._state", "nmethod._stub_offset",
+)  # fmt: skip
 
 _FORMAT_OF_STRUCT = {
     "nmethod": "hotspot.nmethod",

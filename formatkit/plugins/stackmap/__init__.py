@@ -37,6 +37,9 @@ class StackMaps(Format):
     def applies(self, input: Input) -> bool:
         return bool(providers(input))
 
+    def unavailable(self, input: Input) -> str | None:
+        return next(filter(None, (provider.unavailable(input) for provider in providers(input))), None)
+
     def whatis(self, input: Input, address: int) -> Iterable[Place]:
         table = table_at(input, address)
         return _places(table, address) if table else ()

@@ -52,6 +52,10 @@ class StackMapProvider(ABC):
     def applies(self, input: Input) -> bool:
         """Whether the input is of the kind in which this provider finds tables."""
 
+    def unavailable(self, input: Input) -> str | None:
+        """As for a Format."""
+        return None
+
     @abstractmethod
     def stack_maps(self, input: Input) -> Iterable[StackMap | Finding]:
         """Every table, and a finding for each that could not be reached."""

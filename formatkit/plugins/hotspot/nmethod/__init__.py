@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from formatkit import AT, Column, Format, hookimpl, lazy
-from formatkit.plugins.hotspot import METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat
+from formatkit.plugins.hotspot import CODE_FIELDS, METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat
 
 _DECODER = f"{__name__}.decoder"
 
@@ -26,6 +26,7 @@ class NMethods(HotSpotFormat):
     )
     identity = (*METHOD_KEYS, "tier", "osr")
     reads_user_data = False
+    requires = CODE_FIELDS
 
     tree = lazy.function(f"{_DECODER}:tree")
     table = lazy.function(f"{_DECODER}:table")

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from formatkit import AT, Column, Format, hookimpl, lazy
-from formatkit.plugins.hotspot import METHOD_KEYS, PROFILE_COLUMNS, HotSpotFormat
+from formatkit.plugins.hotspot import METHOD_KEYS, PROFILE_COLUMNS, PROFILE_FIELDS, HotSpotFormat
 
 _BCI = Column("bci", "integer", "the bytecode index")
 
 
 class _PartOfProfile(HotSpotFormat):
     reads_user_data = False
+    requires = PROFILE_FIELDS
 
     tree = lazy.function(f"{__name__}.trees:tree")
 
@@ -64,7 +65,7 @@ class CallSites(_PartOfProfile):
         *PROFILE_COLUMNS,
         _BCI,
         Column("calls", "integer", "how often it ran while it was profiled", quantity=True),
-        Column("shape", help="never run, monomorphic, bimorphic, megamorphic, or direct for a statically bound call"),
+        Column("shape", help="never run, monomorphic, bimorphic, megamorphic, direct for a bound call, and so on"),
         Column("receivers", "list", "the classes in its rows, the commonest first"),
         Column("counts", "list", "the calls of each of those"),
         Column("others", "integer", "the calls that no row counted"),

@@ -14,8 +14,10 @@ from formatkit.jvm.hotspot import Tag
 from formatkit.plugins.hotspot import belonging_to, profile_columns, profile_findings
 from formatkit.plugins.hotspot.profile import CallSites, Receivers, Records
 
-_SHAPES = ("never run", "monomorphic", "bimorphic", "megamorphic", "direct")
-_MEGAMORPHIC, _DIRECT = _SHAPES.index("megamorphic"), _SHAPES.index("direct")
+_SHAPES = ("never run", "monomorphic", "bimorphic", "megamorphic", "direct", "unprofiled", "polymorphic")
+_MEGAMORPHIC, _DIRECT, _UNPROFILED = map(_SHAPES.index, ("megamorphic", "direct", "unprofiled"))
+_POLYMORPHIC = _SHAPES.index("polymorphic")
+_NO_ROWS = "TypeProfileWidth is 0, so the VM kept no receivers"
 _NOT_TAKEN_CELL = 2
 _NO_ROW = -1
 
@@ -43,9 +45,9 @@ def records(vm: hotspot.Vm) -> Table:
         "part": Labels(every.parts, hotspot.PROFILE_PARTS),
         "offset": every.offsets - every.reader.data_at,
         "kind": Labels(tags, lambda tag: Tag(tag).name),
-        "count": counter(0, *hotspot.WITH_COUNT),
-        "taken": counter(0, Tag.JumpData, Tag.BranchData),
-        "not_taken": counter(_NOT_TAKEN_CELL, Tag.BranchData),
+        "count": Numbers(every.counts(rows), np.isin(tags, hotspot.WITH_COUNT)),
+        "taken": counter(0, Tag.JumpData, *hotspot.BRANCHES),
+        "not_taken": counter(_NOT_TAKEN_CELL, *hotspot.BRANCHES),
         "cases": Labels(np.where(tags == Tag.MultiBranchData, rows, _NO_ROW), partial(_cases, every)),
         "flags": flags,
         "trap": Labels(traps, every.reader.trap_text),
@@ -68,24 +70,26 @@ def receivers(vm: hotspot.Vm) -> Table:
     every, rows = hotspot.profile_records(vm), vm.cached(_receiver_rows)
     used = np.nonzero(rows.classes)
     owners = rows.records[used[0]]
-    is_cast = every.tags[owners] == Tag.ReceiverTypeData
+    is_cast = np.isin(every.tags[owners], hotspot.TYPE_CHECKS)
     data: dict[str, Any] = profile_columns(vm, owners, rows.positions[used]) | {
         "site": Labels(is_cast.view(np.uint8), ("call", "cast")),
         "klass": Labels(rows.classes[used], partial(or_none, vm.names.klass)),
         "count": rows.counts[used],
     }
-    return Table(Receivers.columns, data, rows.findings)
+    return Table(Receivers.columns, data, rows.findings, _width_notes(every))
 
 
 def call_sites(vm: hotspot.Vm) -> Table:
     every, rows, names = hotspot.profile_records(vm), vm.cached(_receiver_rows), vm.names
-    is_call = every.tags[rows.records] != Tag.ReceiverTypeData
+    is_call = np.isin(every.tags[rows.records], hotspot.VIRTUAL_CALLS)
     sites, classes, counts = rows.records[is_call], rows.classes[is_call], rows.counts[is_call]
     others, used = every.counters(every.cell(sites, 0)), np.count_nonzero(classes, axis=1)
     # With every row taken, the further calls were of further classes. With none, the call needed no lookup.
     shapes = np.minimum(used, _MEGAMORPHIC)
-    shapes[(others > 0) & (used == every.reader.receiver_rows)] = _MEGAMORPHIC
-    shapes[(others > 0) & (used == 0)] = _DIRECT
+    shapes[(others > 0) & (used == every.reader.receiver_rows)] = (
+        _MEGAMORPHIC if every.reader.receiver_rows > 1 else _POLYMORPHIC
+    )
+    shapes[(others > 0) & (used == 0)] = _DIRECT if every.reader.receiver_rows else _UNPROFILED
 
     def commonest(site: int) -> list[tuple[int, int]]:
         if site == _NO_ROW:
@@ -104,7 +108,11 @@ def call_sites(vm: hotspot.Vm) -> Table:
         "counts": Labels(keys, lambda site: [count for _, count in commonest(site)]),
         "others": others,
     }
-    return Table(CallSites.columns, data, rows.findings).sort("-calls")
+    return Table(CallSites.columns, data, rows.findings, _width_notes(every)).sort("-calls")
+
+
+def _width_notes(every: hotspot.ProfileRecords) -> list[str]:
+    return [] if every.reader.receiver_rows else [_NO_ROWS]
 
 
 def _receiver_rows(vm: hotspot.Vm) -> _ReceiverRows:

@@ -28,7 +28,12 @@ def tree(vm: Vm, at: int) -> Node:
         raise InputError(f"no MethodData holds {at:#x}; `formatkit whatis` says what does")
     reader, profile = found
     header = header_node(vm, profile.address, "MethodData")
-    header.size, header.children = reader.data_at, [field for field in header if field.name != "_data[0]"]
+    fields = [field for field in header if field.name != "_data[0]"]
+    for name, field in reader.fields.items():
+        if not header.get(name):
+            field_at = profile.address + field.offset
+            fields.append(Node(name, vm.layouts.value_at(field_at, field), text="int", at=field_at, size=field.size))
+    header.size, header.children = reader.data_at, sorted(fields, key=lambda field: field.at or 0)
     named = zip(hotspot.PROFILE_PARTS, profile.parts, strict=True)
     parts = [_part_node(vm, reader, profile, name, offsets) for name, offsets in named if offsets]
     title, size = vm.names.profile_title(profile.method), len(profile.data) or reader.data_at
@@ -82,7 +87,7 @@ class _Record:
             flags = bit_node("flags", bits & _OLD_FLAGS, memory, at + FLAGS_AT, 1, _OLD_FLAGS)
             traps = bit_node("traps", state, memory, at + FLAGS_AT, 1, _OLD_TRAPS)
         traps.text = self._reader.trap_text(state)
-        if bits & _NULL_SEEN and self._tag in (Tag.BitData, Tag.ReceiverTypeData):
+        if bits & _NULL_SEEN and self._tag in (Tag.BitData, *hotspot.TYPE_CHECKS):
             flags.text = "null seen"
         yield from (flags, bci, traps) if self._reader.has_trap_word else (flags, traps, bci)
 
@@ -102,6 +107,13 @@ class _Record:
                 yield from self._counters("taken", "displacement")
             case Tag.BranchData:
                 yield from self._counters("taken", "displacement", "not_taken")
+            case Tag.ACmpData:
+                yield from self._counters("taken", "displacement", "not_taken")
+                yield from (self._type("left"), self._type("right"))
+            case Tag.ArrayStoreData:
+                yield self._type("array")
+            case Tag.ArrayLoadData:
+                yield from (self._type("array"), self._type("element"))
             case Tag.RetData:
                 yield from self._array(
                     "returns", reader.ret_rows, lambda: self._counters("target_bci", "count", "displacement")
@@ -131,14 +143,15 @@ class _Record:
             yield array
 
     def _counter(self, name: str) -> Node:
-        """A cell that holds 32 bits, whatever is above them."""
-        at = next(self._cells)
-        value = self._vm.memory.word(at) & 0xFFFFFFFF
-        as_int = signed(value, 32)
-        node = Node(name, as_int if name in _SIGNED_CELLS else value, at=at, size=self._reader.word)
-        if name == "count" and as_int < 0 and self._tag == Tag.ReceiverTypeData:
-            node.text = plural(-as_int, "failed check")  # Each counts down from zero.
-        return node
+        at, word = next(self._cells), self._reader.word
+        value = self._vm.memory.word(at)
+        counts_down = name == "count" and self._tag in hotspot.TYPE_CHECKS
+        if name in _SIGNED_CELLS:
+            value = signed(value, 32)
+        elif counts_down or word == 8:
+            value = signed(value, 8 * word)
+        text = plural(-value, "failed check") if counts_down and value < 0 else None
+        return Node(name, value, text=text, at=at, size=word)
 
     def _counters(self, *names: str) -> list[Node]:
         return [self._counter(name) for name in names]

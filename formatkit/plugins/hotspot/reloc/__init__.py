@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from formatkit import AT, Column, Format, Input, Node, Option, Options, UsageError, hookimpl, lazy
 from formatkit.jvm import hotspot
-from formatkit.plugins.hotspot import METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat, is_raw
+from formatkit.plugins.hotspot import CODE_FIELDS, METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat, is_raw
 
 __all__ = ["set_oop"]
 
@@ -42,9 +42,17 @@ class Relocations(HotSpotFormat):
         Column("target", "address", "the address that its data gives"),
         Column("index", "integer", "the table index, section number or constant's offset that its data gives"),
         Column("refers_to", help="the class, method, call, section, blob or library that it points at"),
+        Column("destination", "address", "where a call goes", detail=True),
     )
     identity = (*METHOD_KEYS, "type")
     reads_user_data = False
+    requires = CODE_FIELDS
+
+    def unavailable(self, input: Input) -> str | None:
+        known = input.source.architecture
+        if self.find(input) and not (known and known.relocation_widths):
+            return f"relocations of {input.source.arch} are not known; -o arch=NAME reads them as another's"
+        return super().unavailable(input)
 
     def decode(self, input: Input, at: int | None, options: Options) -> Node:
         if is_raw(input, insisted=bool(options.get("arch"))):

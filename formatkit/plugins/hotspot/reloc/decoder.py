@@ -27,7 +27,7 @@ from formatkit import (
 )
 from formatkit.jvm import Damage, hotspot, or_none
 from formatkit.lazy import numpy as np
-from formatkit.plugins.hotspot import METHOD_KEYS, is_raw, method_columns, nmethod_findings, version_findings
+from formatkit.plugins.hotspot import METHOD_KEYS, is_raw, link_to, method_columns, nmethod_findings, version_findings
 from formatkit.plugins.hotspot.reloc import Relocations
 
 _PARSER = lazy.module("formatkit.plugins.hotspot.reloc.hotspot_reloc_ksy")
@@ -54,6 +54,7 @@ def table(input: Input, options: Options) -> Table:
     data |= {key: partial(lambda key: methods()[key], key) for key in METHOD_KEYS}
     data["compile_id"] = lambda: np.array([owner.compile_id for owner in owners], np.int64)[records.stream_numbers]
     data["refers_to"] = partial(_referents, vm, records)
+    data["destination"] = partial(_destinations, vm, records)
     if options["disassemble"]:
         columns.append(_INSTRUCTION)
         data["instruction"] = _instructions(vm, records)
@@ -68,7 +69,7 @@ def _raw_table(input: Input, options: Options) -> Table:
     records = _raw_records(input, options)
     faults = [Finding.from_error(error, at=error.address) for error in hotspot.first_faults(records).values()]
     nothing = Labels(np.zeros(len(records), np.uint8), [None])
-    data = dict.fromkeys(("compile_id", *METHOD_KEYS, "refers_to"), nothing) | _stored_columns(records)
+    data = dict.fromkeys(("compile_id", *METHOD_KEYS, "refers_to", "destination"), nothing) | _stored_columns(records)
     return Table(Relocations.columns, data, version_findings(records.encoding.jdk) + faults)
 
 
@@ -95,6 +96,20 @@ def _stored_columns(records: hotspot.Relocations) -> dict[str, Any]:
 
 def _referents(vm: hotspot.Vm, records: hotspot.Relocations) -> Labels:
     return Labels(hotspot.referents(vm, records), partial(hotspot.referent_name, vm))
+
+
+def _destinations(vm: hotspot.Vm, records: hotspot.Relocations) -> Numbers:
+    rows, found = hotspot.call_destinations(vm, records)
+    destinations = np.zeros(len(records), np.uint64)
+    destinations[rows] = found
+    return Numbers(destinations, destinations != 0)
+
+
+def _callee_link(vm: hotspot.Vm, caller: hotspot.NMethod | None, destination: int) -> Link:
+    blob = or_none(hotspot.blob_at, vm, destination)
+    if blob and blob.is_nmethod and not (caller and caller.address == blob.address):
+        return link_to(blob.address, "nmethod")
+    return Link(destination)
 
 
 def _instructions(vm: hotspot.Vm, records: hotspot.Relocations) -> Labels:
@@ -183,6 +198,7 @@ def _stream_node(input: Input, vm: hotspot.Vm | None, records: hotspot.Relocatio
     nodes = root["records"].children = list(root["records"])
     names = _referents(vm, records).values() if vm else [None] * len(records)
     targets, indexes = Numbers(*records.targets).values(), Numbers(*records.indexes).values()
+    destinations = _destinations(vm, records).values() if vm else [None] * len(records)
     disassemble = _disassembler(vm, records) if vm else None
     address = stream.origins[0] or 0
     for row, (record, name, target, index) in enumerate(zip(nodes, names, targets, indexes, strict=False)):
@@ -197,8 +213,12 @@ def _stream_node(input: Input, vm: hotspot.Vm | None, records: hotspot.Relocatio
             record.add(Node("target", target, kind="address", link=Link(target) if target and vm else None))
         if index is not None:
             record.add(Node("index", index))
+        callee = None
+        if vm and (destination := destinations[row]):
+            record.add(Node("destination", destination, kind="address", link=Link(destination)))
+            callee = _callee_link(vm, stream.nmethod, destination)
         if name:
-            record.add(Node("refers_to", name))
+            record.add(Node("refers_to", name, link=callee))
         if disassemble and (instruction := disassemble(row)):
             record.add(Node("instruction", instruction, link=Link(address)))
         record.text = f"{encoding.type_name(_number(record['type']))} at {address:#x}" + (f" → {name}" if name else "")
@@ -209,6 +229,9 @@ def _stream_node(input: Input, vm: hotspot.Vm | None, records: hotspot.Relocatio
 
 
 def _explain_bits(record: Node, encoding: hotspot.RelocEncoding) -> None:
+    # The spec has the numbers of most versions.
+    if (type := record["type"]).text:
+        type.text = encoding.type_name(_number(type))
     if format := record.get("format"):
         format.text = encoding.format_name(_number(record["type"]), _number(format))
     if prefix := record.get("prefix"):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from formatkit import AT, Column, Format, Input, Node, Options, hookimpl, lazy
-from formatkit.plugins.hotspot import METHOD_KEYS, PROFILE_COLUMNS, HotSpotFormat, is_raw
+from formatkit.plugins.hotspot import METHOD_KEYS, PROFILE_COLUMNS, PROFILE_FIELDS, HotSpotFormat, is_raw
 
 if TYPE_CHECKING:
     from formatkit import Table
@@ -32,6 +32,7 @@ class TypeEntries(HotSpotFormat):
     )
     identity = (*METHOD_KEYS, "bci", "role", "index")
     reads_user_data = False
+    requires = PROFILE_FIELDS
 
     def decode(self, input: Input, at: int | None, options: Options) -> Node:
         return _raw_tree(input, at) if is_raw(input, insisted=at is not None) else super().decode(input, at, options)

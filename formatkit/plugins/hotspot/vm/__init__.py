@@ -6,8 +6,15 @@ from collections.abc import Callable
 
 from formatkit import AT, Column, Describer, Format, Input, LayoutProvider, Layouts, hookimpl, lazy
 from formatkit.jvm import hotspot
-from formatkit.plugins.hotspot import HotSpotFormat
+from formatkit.plugins.hotspot import CLASS_FIELDS, HotSpotFormat
 from formatkit.plugins.stackmap.provider import StackMapProvider
+
+_STACK_MAP_FIELDS = (
+    "ConstMethod._stackmap_data",
+    "ConstMethod._code_size",
+    "Method._access_flags",
+    "ConstantPool._tags",
+)
 
 
 class Classes(HotSpotFormat):
@@ -22,6 +29,7 @@ class Classes(HotSpotFormat):
     )
     identity = ("name",)
     reads_user_data = False
+    requires = CLASS_FIELDS
 
     tree = lazy.function(f"{__name__}.classes:tree")
     table = lazy.function(f"{__name__}.classes:table")
@@ -43,6 +51,9 @@ class HotSpot(Describer, LayoutProvider, StackMapProvider):
 
     def applies(self, input: Input) -> bool:
         return hotspot.find(input) is not None
+
+    def unavailable(self, input: Input) -> str | None:
+        return hotspot.require(input).layouts.lacking((*CLASS_FIELDS, *_STACK_MAP_FIELDS))
 
 
 @hookimpl
