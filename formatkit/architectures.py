@@ -39,7 +39,7 @@ class RelocationWidths(NamedTuple):
 
 
 class Bits(NamedTuple):
-    """A part of a call's destination: `width` bits from bit `low` of the four bytes at offset `at`, moved up by `shift`."""
+    """A part of a destination: `width` bits from bit `low` of the four bytes at offset `at`, moved up by `shift`."""
 
     at: int
     low: int
@@ -67,7 +67,8 @@ class Architecture(NamedTuple):
 
     `registers` are the names of a thread's saved registers, in the order of `Thread.registers`.
     `relocation_widths` is by the first JDK that uses them, and empty where HotSpot has no compiler.
-    `calls` are tried in order.
+    `calls` are tried in order. `fault_remark` says what a fault's address leaves out, and `addressless_fault` what
+    mostly causes a fault for which the kernel gives none.
     `omr_pc` is what OpenJ9's crash report calls the pc. `capstone` names that library's architecture and modes.
     """
 
@@ -87,6 +88,8 @@ class Architecture(NamedTuple):
     relocation_formats: tuple[str, ...] = ("uncompressed", "compressed")
     calls: tuple[Call, ...] = ()
     capstone: tuple[str, ...] = ()
+    fault_remark: str | None = None
+    addressless_fault: str | None = None
 
     def disassembler(self) -> Callable[[bytes, int], Iterator[tuple[int, int, str]]] | None:
         """Gives each instruction's address, size and text, for some code and its address. None without capstone."""
@@ -143,6 +146,7 @@ _X86_64 = Architecture(
         Call({0: (0xF8FE, 0xB848)}, (_unsigned(2, 0, 32), Bits(6, 0, 32, 32)), origin="zero"),  # movabs
     ),
     capstone=("X86", "64"),
+    addressless_fault="a general protection fault, as from a non-canonical pointer or a misaligned vector access",
 )
 
 _X86 = Architecture(
@@ -326,6 +330,7 @@ _S390X = Architecture(
         ),
     ),
     capstone=("SYSZ", "BIG_ENDIAN"),
+    fault_remark="the processor reports only the 4 KiB page of the address",
 )
 
 _S390 = Architecture(

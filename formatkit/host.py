@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import sys
 import weakref
 from pathlib import Path
@@ -81,6 +82,11 @@ class RunningProcess:
     def page_entries(self, first_page: int, count: int) -> bytes:
         """A 64-bit word for each page, with one of its top two bits set if the page was ever touched."""
         return self._contents("pagemap", 8 * first_page, 8 * count)
+
+    def process_id(self) -> int | None:
+        """The process's own id. /proc answers to the id of each of its threads too."""
+        found = re.search(rb"^Tgid:\s*(\d+)", self._contents("status"), re.MULTILINE)
+        return int(found[1]) if found else None
 
     def program_head(self, size: int) -> bytes:
         """The first bytes of the executable."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 from formatkit.errors import InputError
 from formatkit.model.description import Description, Info
 from formatkit.model.source import Settings, Source
-from formatkit.sources.linux import crash_in_notes
+from formatkit.sources.signals import crash_in_notes
 
 
 def info(
@@ -19,7 +19,7 @@ def info(
     place: Callable[[int], str | None],
 ) -> Info:
     """`found` is None if no Describer knows the program. `place` says what is at an address."""
-    found = found or Description(crash=crash_in_notes(source.process))
+    found = found or Description(crash=crash_in_notes(source))
     if source.process and not found.vm:
         where = "what the dump holds" if source.missing else "this process; for any other program's core, use gdb"
         found.warnings.append(f"no JVM was found in {where}")

@@ -6,6 +6,7 @@ These refer to each other, since a format is handed the input that asks, so they
 from __future__ import annotations
 
 import builtins
+import operator
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -32,6 +33,7 @@ from formatkit.model.finding import Finding
 from formatkit.model.node import Link, Node, Place, path_of
 from formatkit.model.option import Option, Options, resolve_options
 from formatkit.model.source import Settings, Source, SourceType
+from formatkit.model.text import parse_address
 from formatkit.progress import Progress, no_progress
 from formatkit.sources.raw import raw_bytes
 
@@ -246,7 +248,12 @@ class Input:
         return self.registry.format(format, import_dirs), {}
 
     def decode(
-        self, format: str | Format | None = None, /, at: int | None = None, options: Options | None = None, **named: Any
+        self,
+        format: str | Format | None = None,
+        /,
+        at: int | str | None = None,
+        options: Options | None = None,
+        **named: Any,
     ) -> Node:
         """The tree of one instance, as far as it can be read; see its `all_findings()`.
 
@@ -254,6 +261,7 @@ class Input:
         Here and in `list` and `diff`, the format's options are keywords, or the mapping `options`.
         """
         options = {**(options or {}), **named}
+        at = None if at is None else _as_address(at)
         if format is None and at is not None:
             place = self._innermost_instance(at)
             format, options = place.format, {**place.options, **options}
@@ -296,10 +304,14 @@ class Input:
     ) -> Listing:
         """The rows of a format in batches, shaped on the way as the methods of Table would shape them."""
         batches = self._batches(*self._listable(format, options or {}))
-        return listing.Listing(batches, where, group_by, sort, limit)
+        return listing.Listing(batches, _several(where), _several(group_by), _several(sort), limit)
 
-    def check(self, formats: Sequence[str | Format] | None = None, deep: bool = False) -> builtins.list[Finding]:
+    def check(
+        self, formats: Sequence[str | Format] | Format | None = None, deep: bool = False
+    ) -> builtins.list[Finding]:
         """The findings of these formats' integrity checks. By default, of all that apply: heavy ones only if `deep`."""
+        if isinstance(formats, str | Format):
+            formats = [formats]
         if formats:
             chosen = [self.resolve(format)[0] for format in formats]
         elif self.formats() or self.unavailable():
@@ -321,9 +333,10 @@ class Input:
         of_source = (Finding("warning", str(lack)) for lack in (*self.source.missing, *self.source.warnings))
         return builtins.list(dict.fromkeys([*of_source, *findings]))
 
-    def whatis(self, address: int) -> builtins.list[Place]:
+    def whatis(self, address: int | str) -> builtins.list[Place]:
         """Everything that contains an address, outermost first, down to the field."""
-        instances = self._instances(address)
+        address = _as_address(address)
+        instances = self._instances(address) or self._whole_input(address)
         places = [*placing.mapping(self.name, self.source, address), *instances]
         if decodable := [place for place in instances if place.format in self.registry.formats]:
             inner = decodable[-1]
@@ -352,7 +365,7 @@ class Input:
     ) -> Table:
         """The rows of a format, or their groups, that were added, removed or changed in `new`."""
         given = {**(options or {}), **named}
-        chosen = self.resolve(format)[0]
+        chosen, group_by = self.resolve(format)[0], _several(group_by)
         with self.registry.blaming(chosen):
             before, after = (input.listing(format, where, group_by, options=given).table() for input in (self, new))
         with self._asking(chosen):
@@ -367,7 +380,7 @@ class Input:
 
         `include` names further formats, or plugins, to take in. The program's arguments are blanked unless kept.
         """
-        return _write_snapshot(self, Path(path), include, keep_arguments)
+        return _write_snapshot(self, Path(path), _several(include), keep_arguments)
 
     def save_copy(self, path: str | os.PathLike[str]) -> None:
         """Write a copy of the input with the edits in its memory."""
@@ -412,7 +425,11 @@ class Input:
         """At least one, so that even a listing with no rows has columns."""
         with self._asking(format):
             batches = iter(format.batches(self, options))
-            batch: Table | None = _signed(next(batches, table.Table.from_rows(format.columns, [])), format)
+            first = _signed(next(batches, table.Table.from_rows(format.columns, [])), format)
+        # "No rows" would pass for an answer, though the input could only be taken as bytes.
+        if self.source.identified and not len(first) and not first.findings:
+            raise self.nothing_applies()
+        batch: Table | None = first
         while batch is not None:
             yield batch
             with self._asking(format):
@@ -451,20 +468,38 @@ class Input:
                 answers.append(builtins.list(format.whatis(self, address)))
         return placing.outermost_first(answers, address)
 
+    def _whole_input(self, address: int) -> builtins.list[Place]:
+        """The instance that the input is, for a format that places nothing itself."""
+        size = self.memory.present(self.start)
+        if not 0 <= address - self.start < size or (format := self.probe()) is None:
+            return []
+        return [Place(format.name, self.start, size, format.summary or format.name)]
+
     def _innermost_instance(self, address: int) -> Place:
-        decodable = [place for place in self._instances(address) if place.format in self.registry.formats]
+        instances = self._instances(address) or self._whole_input(address)
+        decodable = [place for place in instances if place.format in self.registry.formats]
         if not decodable:
             step = "name one of `formatkit formats` after the input"
             raise InputError(f"no format knows what is at {address:#x}; {step}")
         return decodable[-1]
 
     def _place_briefly(self, address: int) -> str | None:
-        places = self._instances(address) or placing.mapping(self.name, self.source, address)
-        return ", ".join(place.text for place in places) or None
+        instances = ", ".join(place.text for place in self._instances(address))
+        return instances or placing.mapping_briefly(self.source, address)
 
 
 def is_spec(name: str) -> bool:
     return name.lower().endswith(".ksy")
+
+
+def _several(names: Sequence[str]) -> Sequence[str]:
+    """A string is a sequence too, but of its letters."""
+    return [names] if isinstance(names, str) else names
+
+
+def _as_address(address: int | str) -> int:
+    """JSON and CSV give an address as text."""
+    return parse_address(address) if isinstance(address, str) else operator.index(address)
 
 
 def _part_that_starts_at(root: Node, at: int) -> str | None:

@@ -41,6 +41,8 @@ def open(
     the files which a dump names, and `hs_err` is the VM's report of the crash.
     """
     registry = registry or Registry()
+    if isinstance(sysroots, str | os.PathLike):
+        sysroots = [sysroots]
     paths = tuple(map(Path, sysroots)), Path(hs_err) if hs_err else None
     settings = Settings(base, endian, word_size, raw, *paths, limits or Limits(), member)
     if isinstance(location, Memory):

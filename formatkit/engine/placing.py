@@ -27,6 +27,15 @@ def mapping(name: str, source: Source, address: int) -> list[Place]:
     return [Place(MEMORY, region.start, region.size, text, kind="mapping")]
 
 
+def mapping_briefly(source: Source, address: int) -> str | None:
+    """The same in any dump of one process, whichever of its pages that holds."""
+    if source.process and (mapped := source.process.file_at(address)):
+        file, distance = mapped
+        return f"{file.path}+{distance:#x}"
+    region = source.memory.region_at(address)
+    return region and f"{region.label or 'anonymous memory'} ({region.permissions or 'mapped'})"
+
+
 def outermost_first(answers: Iterable[list[Place]], address: int) -> list[Place]:
     """The places of several formats, each of which gave its own outermost first, as one list."""
     ranked = [pair for places in answers for pair in _with_ranks(places, address)]

@@ -46,8 +46,8 @@ def write_snapshot(input: Input, path: Path, include: Sequence[str], keep_argume
         kept = _copy(input.memory, [*ranges, *needed])
         _blank(kept, secrets)
         reported = chosen.info().crash if input.settings.hs_err else source.crash
-        note = snapshot_note.pack(snapshot_note.Original.of(source, reported))
         process = _reduced(source.process, keep_arguments)
+        note = snapshot_note.pack(snapshot_note.Original.of(source, reported, process.command_line))
         compression = compressed.SUFFIXES.get(path.suffix.lower())
         input.progress("writing the snapshot", 0, None)
         with compressed.wrap(file, compression, "wb") if compression else nullcontext(file) as stream:

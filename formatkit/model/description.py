@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from formatkit.model.source import Crash, Lack
 
+_MAIN_DETAILS = ("ended_by", "snapshot", "pid", "command_line")
+
 
 @dataclass
 class Description:
@@ -32,15 +34,22 @@ class Info(Description):
     formats: list[str]
     unavailable: dict[str, str] = field(default_factory=dict)
 
-    def facts(self) -> list[tuple[str, list[str]]]:
-        """All of it for people: labels, each with its lines. Nothing in them is escaped."""
+    def facts(self, brief: bool = False) -> list[tuple[str, list[str]]]:
+        """For people, the main ones first: labels, each with its lines. Nothing in them is escaped.
+
+        `brief` leaves out how the VM was set up.
+        """
         machine = [self.arch, f"{8 * self.word_size}-bit", f"{self.endian}-endian"]
+        crash = self.crash and [str(self.crash), *filter(None, [self.crash.cause, self.crash.where])]
+        shown = [key for key in self.details if not (brief and self.vm) or key in _MAIN_DETAILS]
+        details = {key.replace("_", " "): self.details[key] for key in shown}
         facts = {
-            "container": " in ".join([self.container, *self.packing[::-1]]),
-            "architecture": ", ".join(filter(None, machine)) if self.arch else None,
             "vm": " ".join(filter(None, (self.vm, self.version))),
-            **{key.replace("_", " "): value for key, value in self.details.items()},
-            "crash": self.crash and [str(self.crash), *filter(None, [self.crash.where])],
+            "architecture": ", ".join(filter(None, machine)) if self.arch else None,
+            "container": " in ".join([self.container, *self.packing[::-1]]),
+            "crash": crash,
+            "ended by": None,
+            **details,
             "missing": [str(lack) for lack in self.missing],
             "warning": self.warnings,
             "formats": ", ".join(self.formats) or "none applies by itself",

@@ -44,13 +44,17 @@ class Lack:
 
 @dataclass(frozen=True)
 class Crash:
-    """The signal that ended a process, by name. `where` places `pc`; `origin` says who recorded it."""
+    """The signal that ended a process, by name. `where` places `pc`; `origin` says who recorded it.
+
+    `cause` is what the signal's code and the stack pointer add, such as "stack overflow".
+    """
 
     signal: str
     pc: int | None = None
     fault_address: int | None = None
     where: str | None = None
     origin: str | None = None
+    cause: str | None = None
 
     def __str__(self) -> str:
         parts = [
@@ -90,7 +94,10 @@ class Thread:
 
 @dataclass
 class Process:
-    """What the operating system recorded of a process. The thread that took the signal comes first."""
+    """What the operating system recorded of a process. The thread that took the signal comes first.
+
+    `signal_code` is that signal's si_code. A `command_line` that the dump holds only in part ends in "…".
+    """
 
     pid: int | None = None
     command_line: str | None = None
@@ -100,6 +107,7 @@ class Process:
     files: list[MappedFile] = field(default_factory=list)
     auxv: Mapping[int, int] = field(default_factory=dict)
     live: bool = False
+    signal_code: int | None = None
 
     def file_at(self, address: int) -> tuple[MappedFile, int] | None:
         """The mapping of a file that holds an address, and the distance from where that file was loaded."""

@@ -13,7 +13,7 @@ from formatkit.memory.regions import ADDRESS_LIMIT, Region, RegionMap
 from formatkit.memory.space import Memory
 from formatkit.model.source import Lack, Opening, Process, Source
 from formatkit.model.text import byte_count
-from formatkit.sources import core_notes, elf, link_map, snapshot_note
+from formatkit.sources import arguments, core_notes, elf, link_map, snapshot_note
 from formatkit.sources.filling import CUT_OFF, LEFT_OUT, fill_holes
 from formatkit.sources.raw import raw_file
 
@@ -56,10 +56,16 @@ def _open(file: FileBacking, header: elf.Header, opening: Opening) -> Source:
     source.resources.callback(file.close)
     if lack := _truncation(file, segments, count):
         source.missing.append(lack)
+    if header.segment_count == elf.PN_XNUM > count:
+        source.warnings.append(f"the ELF header's count of segments is damaged; {count:,} were found")
     if original:
         original.restore(source)
     else:
+        if not core_notes.files_are_sound(header, notes, process):
+            source.warnings.append("the core's list of mapped files is damaged, so some may be missing or misnamed")
+            process.files = link_map.mended_files(memory, process)
         process.files = process.files or link_map.linked_files(memory, process)
+        process.command_line = arguments.whole_command_line(memory, process)
         fill_holes(source, header.machine, opening)
     return source
 

@@ -8,11 +8,14 @@ from collections.abc import Iterable
 from formatkit import architectures
 from formatkit.model.source import MappedFile, Process, Thread
 from formatkit.sources.elf import Header, Note
-from formatkit.sources.linux import DELETED, FAULT_SIGNALS, STOP_SIGNALS
+from formatkit.sources.linux import DELETED, STOP_SIGNALS
+from formatkit.sources.signals import Signal
 
 OWNER = b"CORE"
 NT_PRSTATUS, NT_PRPSINFO, NT_AUXV = 1, 3, 6
 NT_SIGINFO, NT_FILE = 0x53494749, 0x46494C45
+CUT = "…"
+"""Ends a command line that filled the room in its note."""
 
 _ARGUMENTS_SIZE = 80
 # pid, ppid, pgrp and sid, then the program's name, stand before the arguments at the end of prpsinfo.
@@ -67,7 +70,9 @@ def _read_thread(process: Process, header: Header, data: bytes) -> None:
 def _read_identity(process: Process, header: Header, data: bytes) -> None:
     if len(data) >= _PID_FROM_END + 12:
         (process.pid,) = struct.unpack_from(header.order + "I", data, len(data) - _PID_FROM_END)
-        process.command_line = data[-_ARGUMENTS_SIZE:].split(b"\0")[0].decode(errors="backslashreplace").strip()
+        stored = data[-_ARGUMENTS_SIZE:].split(b"\0")[0]
+        is_cut = len(stored) >= _ARGUMENTS_SIZE - 1
+        process.command_line = stored.decode(errors="backslashreplace").strip() + (CUT if is_cut else "")
 
 
 def _read_auxv(process: Process, header: Header, data: bytes) -> None:
@@ -78,9 +83,8 @@ def _read_signal(process: Process, header: Header, data: bytes) -> None:
     address_at = 16 if header.word_size == 8 else 12
     if len(process.threads) <= 1 and len(data) >= address_at + header.word_size:
         signal, _, code = struct.unpack_from(header.order + "iii", data)
-        # A code of zero or less means that a process sent the signal, and the union holds its id instead.
-        if signal in FAULT_SIGNALS and code > 0:
-            process.fault_address = _words(header, data[address_at:])[0]
+        process.signal_code = code
+        process.fault_address = Signal(signal, code, _words(header, data[address_at:])[0]).fault_address
 
 
 def _read_files(process: Process, header: Header, data: bytes) -> None:
@@ -91,8 +95,19 @@ def _read_files(process: Process, header: Header, data: bytes) -> None:
     paths_at = (2 + 3 * count) * word
     places = _words(header, data[2 * word : paths_at])
     paths = data[paths_at:].decode(errors="surrogateescape").split("\0")[:-1]
-    files = process.files
-    for start, end, pages, path in sorted(zip(places[::3], places[1::3], places[2::3], paths, strict=False)):
+    entries = zip(places[1::3], places[::3], places[2::3], paths, strict=False)
+    # In the order of their ends, one wrong entry costs only itself, however many others it covers.
+    for end, start, pages, path in sorted(entries):
         offset = pages * page_size
-        if (files[-1].end if files else 0) <= start < end and offset < (1 << 64):
-            files.append(MappedFile(start, end, offset, path.removesuffix(DELETED)))
+        if (process.files[-1].end if process.files else 1) <= start < end and offset < (1 << 64):
+            process.files.append(MappedFile(start, end, offset, path.removesuffix(DELETED)))
+
+
+def files_are_sound(header: Header, notes: Iterable[Note], process: Process) -> bool:
+    """Whether the list of files gave as many as it states, and no more paths than that."""
+    for note in notes:
+        if (note.owner, note.type) == (OWNER, NT_FILE) and len(note.data) >= header.word_size:
+            (count,) = _words(header, note.data[: header.word_size])
+            paths = note.data[(2 + 3 * count) * header.word_size :]
+            return count == len(process.files) == paths.rstrip(b"\0").count(0) + bool(paths)
+    return True

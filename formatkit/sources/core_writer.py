@@ -85,9 +85,10 @@ def _notes(header: elf.Header, process: Process) -> Iterator[elf.Note]:
     for index, thread in enumerate(process.threads):
         layout = f"I8xH2x{2 * word}xI{12 + 8 * word}x{len(thread.registers)}P{word}x"
         yield note(core_notes.NT_PRSTATUS, layout, thread.signal, thread.signal, thread.id, *thread.registers)
-        if index == 0 and process.fault_address is not None:
+        if index == 0 and (process.fault_address, process.signal_code) != (None, None):
             layout = f"iii{word - 4}xP{SIGINFO_SIZE - 8 - 2 * word}x"
-            yield note(core_notes.NT_SIGINFO, layout, thread.signal, 0, _SEGV_MAPERR, process.fault_address)
+            code = _SEGV_MAPERR if process.signal_code is None else process.signal_code
+            yield note(core_notes.NT_SIGINFO, layout, thread.signal, 0, code, process.fault_address or 0)
     if process.pid is not None:
         arguments = (process.command_line or "").encode(errors="backslashreplace")[:79]
         yield note(core_notes.NT_PRPSINFO, f"{3 * word}xI28x80s", process.pid, arguments)

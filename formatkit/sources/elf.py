@@ -15,7 +15,9 @@ PT_LOAD, PT_DYNAMIC, PT_NOTE, PT_PHDR = 1, 2, 4, 6
 PN_XNUM = 0xFFFF
 DT_DEBUG = 21
 
+_PT_LOOS, _PT_HIPROC = 0x60000000, 0x7FFFFFFF
 _NT_GNU_BUILD_ID = 3
+_NO_END = 1 << 64
 _LONGEST_OWNER = 32
 _LONGEST_NOTE = 256 << 20
 
@@ -85,10 +87,18 @@ def count_segments(header: Header, read: Reader) -> int:
     if header.segment_count != PN_XNUM:
         return header.segment_count
     sh_info = read(header.sections_offset + 12 + 4 * header.word_size, 4) if header.sections_offset else b""
-    if len(sh_info) == 4:
-        return int.from_bytes(sh_info, header.endian)
-    # The section header with the count comes last, and is the first thing to be cut off. Data follows the table.
-    table_end = min((s.offset for s in read_segments(header, read, PN_XNUM) if s.file_size), default=0)
+    if len(sh_info) == 4 and (count := int.from_bytes(sh_info, header.endian)) >= PN_XNUM:
+        return count
+    # The section header with the count comes last, and is the first thing to be cut off. Or the header is damaged.
+    segments, table_end = read_segments(header, read, PN_XNUM), _NO_END
+    for count, segment in enumerate(segments):
+        is_program_header = segment.type in (PT_LOAD, PT_NOTE) or _PT_LOOS <= segment.type <= _PT_HIPROC
+        if not is_program_header or header.segments_offset + count * header.segment_size >= table_end:
+            return count
+        if segment.file_size and segment.offset > header.segments_offset:
+            table_end = min(table_end, segment.offset)
+    if table_end == _NO_END:
+        return len(segments)  # The table ends the file, as where a VM has added segments to its own dump.
     return max(PN_XNUM, (table_end - header.segments_offset) // header.segment_size)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count, islice, zip_longest
+from pathlib import PurePosixPath
 
 from formatkit.errors import BadDataError, FaultError
 from formatkit.memory.space import Memory
@@ -31,6 +32,15 @@ def linked_files(memory: Memory, process: Process) -> list[MappedFile]:
                     files.append(MappedFile(start, dynamic, 0, path))
     files.sort(key=lambda file: file.start)
     return [file for file, above in zip_longest(files, files[1:]) if above is None or file.end <= above.start]
+
+
+def mended_files(memory: Memory, process: Process) -> list[MappedFile]:
+    """The files of a damaged list, with the linker's word for each library whose start that list has lost."""
+    starts = {(file.start, PurePosixPath(file.path).name) for file in process.files if not file.offset}
+    linked = linked_files(memory, process)
+    lost = [file for file in linked if (file.start, PurePosixPath(file.path).name) not in starts]
+    kept = [file for file in process.files if not any(each.start < file.end and file.start < each.end for each in lost)]
+    return sorted([*kept, *lost], key=lambda file: file.start)
 
 
 def dynamic_entries(memory: Memory, address: int) -> Iterator[tuple[int, int]]:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import re
 
-from formatkit.model.source import Crash, Process
-
 _SIGNALS = (
     "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM",
     "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO",
@@ -29,14 +27,6 @@ _LIBRARY = re.compile(r"\.so(\.[0-9.]+)?$")
 def signal_name(number: int) -> str:
     """A Linux signal's name, such as SIGSEGV."""
     return f"SIG{_SIGNALS[number - 1]}" if 1 <= number <= len(_SIGNALS) else f"signal {number}"
-
-
-def crash_in_notes(process: Process | None) -> Crash | None:
-    """The signal that had the core written, and where the thread that took it stood."""
-    if process is None or not process.signal:
-        return None
-    pc = process.threads[0].pc if process.threads else None
-    return Crash(signal_name(process.signal), pc, process.fault_address, origin="the core's notes")
 
 
 def is_library(path: str) -> bool:

@@ -33,7 +33,7 @@ def open_process(number: str) -> Source:
     except BadDataError:
         raise InputError(f"process {pid} has no program to read: it has ended, or is part of the kernel") from None
     process = Process(
-        pid,
+        running.process_id() or pid,
         b" ".join(running.arguments()).decode(errors="backslashreplace"),
         files=[_file(mapping) for mapping in running.mappings() if mapping.name.startswith("/")],
         auxv=core_notes.parse_auxv(header, running.auxiliary_vector()),
@@ -42,6 +42,8 @@ def open_process(number: str) -> Source:
     memory = Memory.following(lambda: _regions(running), header.endian, header.word_size)
     arch = architectures.name_of_elf(header.machine, header.word_size, header.endian)
     source = Source("process", memory, None, arch, process)
+    if process.pid != pid:
+        source.warnings.append(f"{pid} is a thread of process {process.pid}, which is read instead")
     source.resources.callback(running.close)
     return source
 

@@ -28,15 +28,17 @@ class Original:
     """What a snapshot was taken of.
 
     `outline` is every address that it had, each with why it is absent now. `crash` is from a report beside it.
+    `command_line` stands in for the one in the process's note, which has room for 79 bytes.
     """
 
     outline: list[Region] = field(default_factory=list)
     missing: list[Lack] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     crash: Crash | None = None
+    command_line: str | None = None
 
     @classmethod
-    def of(cls, source: Source, crash: Crash | None) -> Original:
+    def of(cls, source: Source, crash: Crash | None, command_line: str | None) -> Original:
         outline: list[Region] = []
         files = sorted(source.process.files if source.process else (), key=attrgetter("start"))
         for start, end, backing, _, label, permissions, why in source.memory.regions():
@@ -46,12 +48,14 @@ class Original:
             if outline and outline[-1]._replace(start=outline[-1].end, end=end) == region:
                 region = region._replace(start=outline.pop().start)
             outline.append(region)
-        return cls(outline, source.missing, source.warnings, crash)
+        return cls(outline, source.missing, source.warnings, crash, command_line)
 
     def restore(self, source: Source) -> None:
         source.missing += self.missing
         source.warnings += self.warnings
         source.crash = self.crash
+        if source.process and self.command_line:
+            source.process.command_line = self.command_line
         source.details["snapshot"] = True
 
 
@@ -67,6 +71,9 @@ def pack(original: Original) -> Note:
         "missing": [[lack.what, lack.remedy] for lack in original.missing],
         "warnings": original.warnings,
         "crash": crash and [crash.signal, hex_or_none(crash.pc), hex_or_none(crash.fault_address), crash.origin or ""],
+        # Where there is a pc, the snapshot places it itself.
+        "crash_remarks": crash and [crash.where if crash.pc is None else None, crash.cause],
+        "command_line": original.command_line,
     }
     return Note(OWNER, VERSION, json.dumps(document, separators=(",", ":")).encode())
 
@@ -81,7 +88,8 @@ def unpack(note: Note) -> Original:
             sorted(_region(*map(_text, entry)) for entry in document["outline"]),
             [Lack(*map(_text, lack)) for lack in document["missing"]],
             list(map(_text, document["warnings"])),
-            _crash(*document["crash"]) if document.get("crash") else None,
+            _crash(*document["crash"], *document.get("crash_remarks", ())) if document.get("crash") else None,
+            _optional_text(document.get("command_line")),
         )
     except (ValueError, KeyError, TypeError, RecursionError):
         return Original(warnings=["the snapshot's own note is damaged, so what it left out shows as not mapped"])
@@ -94,9 +102,15 @@ def _region(start: str, end: str, label: str, permissions: str, why: str) -> Reg
     return region
 
 
-def _crash(signal: str, pc: str | None, fault_address: str | None, origin: str) -> Crash:
+def _crash(
+    signal: str, pc: str | None, fault_address: str | None, origin: str, where: Any = None, cause: Any = None
+) -> Crash:
     at, fault = (None if address is None else int(address, 16) for address in (pc, fault_address))
-    return Crash(_text(signal), at, fault, origin=_text(origin))
+    return Crash(_text(signal), at, fault, _optional_text(where), _text(origin), _optional_text(cause))
+
+
+def _optional_text(value: Any) -> str | None:
+    return None if value is None else _text(value)
 
 
 def _text(value: Any) -> str:

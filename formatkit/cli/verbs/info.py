@@ -1,8 +1,10 @@
-"""Say what an input is, how its VM was run and where it crashed, what it lacks, and which formats apply."""
+"""Say what an input is, why its program died, what it lacks, and what to run next."""
 
 from __future__ import annotations
 
 import argparse
+import shlex
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -11,10 +13,13 @@ from formatkit.engine.console import Console
 from formatkit.model import export
 from formatkit.model.description import Info
 
+_LONGEST_COMMAND = 200
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", metavar="INPUT", help=arguments.INPUT_HELP)
-    parser.add_argument("--json", action="store_true", help="one line of JSON")
+    parser.add_argument("--json", action="store_true", help="one line of JSON, with everything")
+    parser.add_argument("--all", action="store_true", help="how the VM was set up too: its collector, flags and host")
     arguments.add_input_options(parser)
 
 
@@ -24,12 +29,41 @@ def run(args: argparse.Namespace, console: Console) -> int:
     if args.json:
         console.line(export.encode(_as_json(info)))
         return 0
-    facts = info.facts()
+    facts = info.facts() if args.all else _brief_facts(info)
+    facts.append(("next", list(_next_steps(info, args, is_cut=facts != info.facts()))))
     width = max(len(label) for label, _ in facts) + 2
     for label, lines in facts:
         for index, line in enumerate(lines):
             console.line(console.paint(("" if index else label).ljust(width), "blue") + console.paint(line))
     return 0
+
+
+def _brief_facts(info: Info) -> list[tuple[str, list[str]]]:
+    facts = dict(info.facts(brief=True))
+    if len(command := "".join(facts.get("command line", ()))) > _LONGEST_COMMAND:
+        facts["command line"] = [f"{command[:_LONGEST_COMMAND]}…"]
+    return list(facts.items())
+
+
+def _next_steps(info: Info, args: argparse.Namespace, is_cut: bool) -> Iterator[str]:
+    options = [word for sysroot in args.sysroot for word in ("--sysroot", sysroot)]
+    for name in ("member", "base", "endian", "word_size"):
+        if (value := getattr(args, name)) is not None:
+            options += f"--{name.replace('_', '-')}", hex(value) if name == "base" else str(value)
+    # Pasted bytes may fill a screen, and a pipe can be read only once.
+    location = "INPUT" if args.input == "-" or args.input.startswith("hex:") else args.input
+
+    def command(verb: str, *words: str) -> str:
+        return shlex.join(["formatkit", verb, location, *words, *options])
+
+    if info.crash and info.crash.pc and info.crash.where:
+        yield command("whatis", hex(info.crash.pc))
+    if info.formats:
+        yield command("check")
+        yield command("decode")
+    yield command("view")
+    if is_cut:
+        yield command("info", "--all")
 
 
 def _as_json(info: Info) -> dict[str, Any]:

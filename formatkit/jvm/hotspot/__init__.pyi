@@ -1,4 +1,9 @@
 from .calls import call_destinations as call_destinations
+from .classes import Klass as Klass
+from .classes import all_classes as all_classes
+from .classes import class_at as class_at
+from .classes import klass_struct as klass_struct
+from .classes import method_cells as method_cells
 from .code_cache import Blob as Blob
 from .code_cache import CodeHeap as CodeHeap
 from .code_cache import blob_at as blob_at
@@ -10,15 +15,11 @@ from .crash import read_hs_err as read_hs_err
 from .flags import Flags as Flags
 from .flags import command_line as command_line
 from .flags import private_arguments as private_arguments
-from .metadata import Klass as Klass
+from .flags import vm_options as vm_options
 from .metadata import MethodNames as MethodNames
 from .metadata import Methods as Methods
 from .metadata import StackMapData as StackMapData
-from .metadata import all_classes as all_classes
 from .metadata import all_methods as all_methods
-from .metadata import class_at as class_at
-from .metadata import klass_struct as klass_struct
-from .metadata import method_cells as method_cells
 from .metadata import methods_at as methods_at
 from .metadata import opcode_name as opcode_name
 from .metadata import runs as runs

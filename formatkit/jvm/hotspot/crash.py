@@ -20,9 +20,11 @@ from formatkit.engine.input import Input
 from formatkit.errors import UsageError
 from formatkit.jvm.damage import or_none
 from formatkit.jvm.hotspot.vm import Vm, find
+from formatkit.jvm.vm import signed
 from formatkit.memory.space import Memory
-from formatkit.model.source import Crash, Process
-from formatkit.sources.linux import FAULT_SIGNALS, SIGFPE, SIGILL, crash_in_notes, signal_name
+from formatkit.model.source import Crash, Process, Source
+from formatkit.sources.linux import FAULT_SIGNALS, SIGFPE, SIGILL
+from formatkit.sources.signals import Signal, crash_in_notes
 
 _LARGEST_DATA = 64 << 20
 _LARGEST_FRAME = 1 << 20
@@ -30,8 +32,9 @@ _WORDS_OF_VM_ERROR = 12
 _SI_SIGNO, _SI_ERRNO, _SI_CODE = 0, 4, 8
 
 _HS_ERR_HEAD_SIZE = 4 << 20
-_HS_ERR_SIGNAL = r"# +(SIG\w+) \(0x\w+\) at pc=(0x[0-9a-fA-F]+), pid=(\d+)"
+_HS_ERR_SIGNAL = r"# +SIG\w+ \((0x[0-9a-fA-F]+)\) at pc=(0x[0-9a-fA-F]+), pid=(\d+)"
 _HS_ERR_OTHER_ERROR = r"# +((?:Internal|Out of Memory) Error \(.*\)), pid=(\d+)"
+_HS_ERR_CODE = r"siginfo: ?si_signo.*si_code[:=] ?(-?\d+)"
 _HS_ERR_FAULT_ADDRESS = r"siginfo: ?si_signo.*si_addr[:=] ?(0x[0-9a-fA-F]+)"
 
 
@@ -42,7 +45,7 @@ def find_crash(input: Input) -> Crash | None:
         return None
     if vm and (reported := _reported_signal(vm, process)):
         return reported
-    noted = crash_in_notes(process)
+    noted = crash_in_notes(input.source)
     if noted is None or process.signal in FAULT_SIGNALS:
         return noted
     reporter = vm and vm.layouts.find("VMError", "_thread")
@@ -51,7 +54,7 @@ def find_crash(input: Input) -> Crash | None:
     return None
 
 
-def read_hs_err(path: Path) -> tuple[Crash, int]:
+def read_hs_err(path: Path, source: Source) -> tuple[Crash, int]:
     """The crash that an hs_err_pidN.log gives, and the id of its process."""
     try:
         with path.open(encoding="utf-8", errors="replace") as file:
@@ -60,8 +63,9 @@ def read_hs_err(path: Path) -> tuple[Crash, int]:
         raise UsageError(f"cannot open {path}: {error.strerror}") from error
     if signal := re.search(_HS_ERR_SIGNAL, text):
         fault = re.search(_HS_ERR_FAULT_ADDRESS, text)
-        crash = Crash(signal[1], int(signal[2], 16), int(fault[1], 16) if fault else None, origin=path.name)
-        return crash, int(signal[3])
+        code = re.search(_HS_ERR_CODE, text)
+        found = Signal(int(signal[1], 16), int(code[1]) if code else None, int(fault[1], 16) if fault else None)
+        return found._replace(pc=int(signal[2], 16)).crash(source, path.name), int(signal[3])
     if other := re.search(_HS_ERR_OTHER_ERROR, text):
         return Crash("SIGABRT", where=other[1], origin=path.name), int(other[2])
     raise UsageError(f"{path} is no hs_err file in UTF-8: it has no line like `#  SIGSEGV (0xb) at pc=0x…, pid=…`")
@@ -77,9 +81,9 @@ def _reported_signal(vm: Vm, process: Process) -> Crash | None:
         for distance in frame.context_distances:
             contexts = pointers.intersection(map(distance.__add__, pointers))
             for info in _on_stacks(vm, process, (context - distance for context in contexts)):
-                if crash := _read_frame(vm.memory, info, info + distance, frame):
+                if signal := _read_frame(vm.memory, info, info + distance, frame):
                     _keep(vm.memory, area, words, info, info + distance)
-                    return crash
+                    return signal.crash(vm.input.source, "the signal frame on the crashing thread's stack")
     return None
 
 
@@ -112,7 +116,7 @@ def _on_stacks(vm: Vm, process: Process, pointers: Iterable[int]) -> list[int]:
     return list(filter(is_near_a_top, outside)) if tops else outside
 
 
-def _read_frame(memory: Memory, info: int, context: int, frame: SignalFrame) -> Crash | None:
+def _read_frame(memory: Memory, info: int, context: int, frame: SignalFrame) -> Signal | None:
     word = memory.word_size
     cells = [
         (info + _SI_SIGNO, 4),
@@ -131,11 +135,10 @@ def _read_frame(memory: Memory, info: int, context: int, frame: SignalFrame) -> 
         return None
     for cell in cells:
         memory.read(*cell)
-    # With a code of zero or less a process sent the signal, and its id stands in place of an address.
-    fault_address = address if 0 < code < (1 << 31) else None
-    if frame.pc_follows_fault and signal in (SIGILL, SIGFPE) and fault_address:
-        pc = fault_address
-    return Crash(signal_name(signal), pc, fault_address, origin="the signal frame on the crashing thread's stack")
+    found = Signal(signal, signed(code, 32), address, pc, sp)
+    if frame.pc_follows_fault and signal in (SIGILL, SIGFPE) and found.fault_address:
+        return found._replace(pc=found.fault_address)
+    return found
 
 
 def _words(memory: Memory, area: range) -> array[int]:

@@ -6,6 +6,7 @@ import re
 import shlex
 import struct
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from formatkit.errors import BadDataError, FaultError
 from formatkit.jvm.vm import BaseVm
@@ -87,11 +88,24 @@ class Flags:
         return self._vm.memory.c_string(address).decode(errors="backslashreplace")
 
 
-def command_line(vm: BaseVm) -> str:
-    """From the VM's own copy, since a core's notes keep only 80 characters."""
-    options = [option.string(_LONGEST_ARGUMENT) or "" for option in _options(vm)]
-    command = vm.object("Arguments")._java_command.string(_LONGEST_ARGUMENT) or ""
-    return f"{shlex.join(['java', *options])} {command}".strip()
+def command_line(vm: BaseVm) -> str | None:
+    """From the VM's own copy, which has the options of files and of the environment too. None if it is embedded."""
+    command = vm.object("Arguments")._java_command.string(_LONGEST_ARGUMENT)
+    return f"java {vm_options(vm)}".strip() + f" {command}" if command and _has_launcher(vm) else None
+
+
+def vm_options(vm: BaseVm) -> str:
+    """The options with which the VM was made, quoted for a shell."""
+    return shlex.join(option.string(_LONGEST_ARGUMENT) or "" for option in _options(vm))
+
+
+def _has_launcher(vm: BaseVm) -> bool:
+    """Whether `java` or another of the JDK's tools started the VM. They all use libjli."""
+    process = vm.input.source.process
+    if process is None or not process.command_line:
+        return True
+    program = PurePosixPath(process.command_line.partition(" ")[0]).name
+    return program == "java" or any(file.path.endswith("/libjli.so") for file in process.files)
 
 
 def private_arguments(vm: BaseVm) -> Iterator[range]:

@@ -95,11 +95,13 @@ def candidates(memory: Memory, process: Process) -> Iterator[tuple[int, str | No
     names = [PurePosixPath(file.path).name for file in files]
     if any(name.startswith("libj9vm") for name in names):
         return  # OpenJ9 has a libjvm.so too.
-    if LIBRARY_NAME in names:
-        yield from ((file.start, file.path) for file, name in zip(files, names, strict=True) if name == LIBRARY_NAME)
-        return
-    # The notes are lost, or the VM was renamed or linked into its launcher.
-    starts = [file.start for file in files] or [region.start for region in memory.regions()]
+    named = [file for file, name in zip(files, names, strict=True) if name == LIBRARY_NAME]
+    yield from ((file.start, file.path) for file in named)
+    # The notes are lost or damaged, or the VM was renamed or linked into its launcher.
+    has_lost_its_start = any(PurePosixPath(file.path).name == LIBRARY_NAME for file in process.files)
+    starts = [file.start for file in files]
+    if not files or has_lost_its_start:
+        starts = [region.start for region in memory.regions()]
     yield from ((start, None) for start in starts if _is_elf(memory, start))
 
 

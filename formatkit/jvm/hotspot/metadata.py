@@ -1,4 +1,4 @@
-"""The loaded classes, and their methods and stack maps in bulk (oops/instanceKlass.hpp and constMethod.hpp)."""
+"""The methods of the loaded classes and their stack maps, in bulk (oops/instanceKlass.hpp and constMethod.hpp)."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from formatkit.errors import BadDataError
 from formatkit.jvm import jvms
-from formatkit.jvm.damage import Damage, Found, Unreadable, or_none
+from formatkit.jvm.damage import Damage, Unreadable, or_none
+from formatkit.jvm.hotspot.classes import Klass, all_classes, method_cells
 from formatkit.jvm.hotspot.vm import Vm
 from formatkit.jvm.vm import cached
 from formatkit.lazy import numpy as np
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 
     Addresses = NDArray[np.uint64]
 
-_MOST_METHODS = 1 << 17
 _LENGTH_SIZE = 4
 _LONGEST_TABLE = 1 << 24
 _NEARBY = 1 << 17
@@ -33,15 +33,6 @@ _REWRITTEN = (
     "lookupswitch", "ldc", "ldc_w", "return", "invokevirtual", "getfield", "putfield", "aload_0", "iload",
 )  # fmt: skip
 _ORIGINAL_OPCODES = dict(enumerate(_REWRITTEN, _FIRST_REWRITTEN))
-
-
-class Klass(NamedTuple):
-    """`struct` is InstanceKlass or ArrayKlass, `loader` its ClassLoaderData, and `methods` the cells of its Methods."""
-
-    address: int
-    struct: str
-    loader: int = 0
-    methods: range = range(0)
 
 
 class Methods(NamedTuple):
@@ -70,48 +61,6 @@ class StackMapData(NamedTuple):
 def opcode_name(opcode: int) -> str | None:
     """The name of the class file's instruction that an opcode in memory stands for."""
     return _ORIGINAL_OPCODES.get(opcode) or jvms.opcode_name(opcode)
-
-
-def klass_struct(vm: Vm, klass: int) -> str:
-    """InstanceKlass or ArrayKlass."""
-    return "ArrayKlass" if vm.layouts.read(klass, "Klass", "_layout_helper") < 0 else "InstanceKlass"
-
-
-def method_cells(vm: Vm, klass: int) -> range:
-    """The addresses of an instance class's Method pointers. One that is still being parsed has none."""
-    word = vm.memory.word_size
-    if not (array := vm.layouts.read(klass, "InstanceKlass", "_methods")):
-        return range(0)
-    if not 0 <= (count := vm.memory.i32(array)) <= _MOST_METHODS:
-        raise BadDataError(f"it claims {count:,} methods", array, _LENGTH_SIZE)
-    return range(array + word, array + word * (count + 1), word)
-
-
-@cached
-def all_classes(vm: Vm) -> Found[Klass]:
-    """The classes of every loader."""
-    damage, classes, seen = Damage(), [], set[int]()
-    for loader in vm.class_loaders(damage):
-        for klass in vm.classes(loader, damage, seen):
-            try:
-                struct = klass_struct(vm, klass.address)
-                methods = method_cells(vm, klass.address) if struct == "InstanceKlass" else range(0)
-            except Unreadable as error:
-                struct, methods = "InstanceKlass", range(0)
-                damage.record(error, f"the methods of {vm.names.class_title(klass.address)}", klass.address)
-            classes.append(Klass(klass.address, struct, loader.address, methods))
-    return Found(classes, damage.findings)
-
-
-def class_at(vm: Vm, address: int) -> Klass | None:
-    """The class whose Klass holds an address."""
-    return next((all_classes(vm).items[index] for index in _class_index(vm).containing(address)), None)
-
-
-@cached
-def _class_index(vm: Vm) -> Intervals:
-    classes = all_classes(vm).items
-    return Intervals([klass.address for klass in classes], [vm.layouts.struct(klass.struct).size for klass in classes])
 
 
 @cached

@@ -15,6 +15,8 @@ _CLASS_TAGS = (7, 100, 103)
 _ARRAY_LENGTH_SIZE = 4
 _PRIMARY_SUPER_LIMIT = 8
 _UNRESOLVED_BIT = 1
+_SYMBOL_LENGTH_SIZE = 2
+_USUAL_NAME = 256
 
 
 class MethodName(NamedTuple):
@@ -95,7 +97,13 @@ class Names:
 
     def _symbol(self, symbol: int) -> str:
         length = self._memory.u16(symbol + self._length_at)
-        return decode_name(self._memory.read(symbol + self._body_at, length))
+        # Modified UTF-8 has no zero byte, and what follows a Symbol soon has one.
+        head = self._memory.read(symbol + self._body_at, min(length, _USUAL_NAME))
+        body = head if length == len(head) or 0 in head else self._memory.read(symbol + self._body_at, length)
+        if 0 in body or not length:
+            problem = f"the Symbol at {symbol:#x} claims {length:,} bytes" + (", past its text" if length else "")
+            raise BadDataError(problem, symbol + self._length_at, _SYMBOL_LENGTH_SIZE)
+        return decode_name(body)
 
     def _klass(self, klass: int) -> str:
         self.require_klass(klass)

@@ -29,6 +29,7 @@ _STATES = {
     8: ("in_use", "not_entrant", "zombie", "unloaded"),
 }
 _NOT_INSTALLED = -1
+_SMALLEST_ALIGNMENT = 32
 _LARGEST_OUTSIDE_PART = 1 << 28
 
 # A section's name, where it starts, and the field that says so.
@@ -114,8 +115,19 @@ class _Reader:
             starts = [("dependencies", start, "_immutable_data")]
             starts += [(name, start + fields[f"_{name}_offset"], f"_{name}_offset") for name in _IMMUTABLE_TABLES]
             sections |= self._cut(blob, self._end_of(blob, fields, "_immutable_data"), starts)
-        sections.pop("padding", None)
+        self._require_relocations(blob, fields, sections["relocations"], sections.pop("padding"))
         return sections
+
+    def _require_relocations(self, blob: Blob, fields: dict[str, int], stream: range, padding: range) -> None:
+        """Nothing in a stream marks its end, so a size that is too small would cut it in silence."""
+        field = "_relocation_size" if "_relocation_size" in fields else "_relocation_end"
+        # Each has at least the call in its exception handler.
+        if not stream and blob.name != "native nmethod":
+            raise self._wrong(blob, field, f"its {field} leaves it no relocations, and compiled Java always has some")
+        # The content follows at the next aligned address (CodeBlob::align_code_offset).
+        widest_alignment = max(padding.stop & -padding.stop, _SMALLEST_ALIGNMENT)
+        if "_mutable_data" not in fields and len(padding) >= widest_alignment:
+            raise self._wrong(blob, field, f"its {field} leaves {len(padding):,} bytes unused before the code")
 
     def _end_of(self, blob: Blob, fields: dict[str, int], part: str) -> int:
         size = fields[f"{part}_size"]

@@ -8,8 +8,9 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from formatkit.jvm.damage import Damage, Unreadable
+from formatkit.jvm.hotspot.classes import all_classes
 from formatkit.jvm.hotspot.code_cache import may_be_metadata
-from formatkit.jvm.hotspot.metadata import MethodNames, all_classes, all_methods
+from formatkit.jvm.hotspot.metadata import MethodNames, all_methods
 from formatkit.jvm.hotspot.method_data import (
     BCI_AT,
     FLAGS_AT,

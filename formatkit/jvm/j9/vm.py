@@ -14,12 +14,13 @@ from formatkit.engine.input import Input
 from formatkit.errors import BadDataError, InputError
 from formatkit.jvm.damage import Damage, Unreadable
 from formatkit.jvm.j9.primitives import packer
-from formatkit.jvm.vm import BaseVm
+from formatkit.jvm.vm import BaseVm, signed
 from formatkit.memory.regions import Region
 from formatkit.model.layout import Layouts
 from formatkit.model.objects import Object
 from formatkit.model.source import Crash
-from formatkit.sources.linux import FAULT_SIGNALS, SIGABRT, crash_in_notes, signal_name
+from formatkit.sources.linux import FAULT_SIGNALS, SIGABRT
+from formatkit.sources.signals import Signal, crash_in_notes
 
 if TYPE_CHECKING:
     from formatkit.jvm.j9 import blob as ddr
@@ -85,16 +86,20 @@ class Vm(BaseVm):
         # To write a dump the VM forks a child that kills itself, and that signal is no crash.
         process = self.input.source.process
         is_own = process and self.ras.has("pid") and process.pid == self.ras.pid.value()
-        return crash_in_notes(process) if process and is_own and process.signal in (*FAULT_SIGNALS, SIGABRT) else None
+        is_fatal = process and process.signal in (*FAULT_SIGNALS, SIGABRT)
+        return crash_in_notes(self.input.source) if is_own and is_fatal else None
 
     def _recorded_crash(self) -> Crash:
         """The handler (vm/gphandle.c) leaves the text that it printed: NAME=HEX for the signal and each register."""
         text = self.ras.crashInfo.cast("J9RASCrashInfo*").gpInfo.string() or ""
         values = {name: int(digits, 16) for name, digits in re.findall(_NAMED_VALUE, text)}
-        signal = signal_name(values["Signal_Number"]) if "Signal_Number" in values else "an unknown signal"
         # Raw memory does not say which processor it is of.
         pc = next((values[each.omr_pc] for each in ARCHITECTURES.values() if each.omr_pc in values), None)
-        return Crash(signal, pc, values.get("InaccessibleAddress"), origin="J9RAS")
+        address = values.get("InaccessibleAddress")
+        if "Signal_Number" not in values:
+            return Crash("an unknown signal", pc, address, origin="J9RAS")
+        code = signed(values["Signal_Code"], 32) if "Signal_Code" in values else None
+        return Signal(values["Signal_Number"], code, address, pc).crash(self.input.source, "J9RAS")
 
 
 class _Ras(NamedTuple):

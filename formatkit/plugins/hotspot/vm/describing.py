@@ -34,12 +34,14 @@ def _describe_vm(vm: hotspot.Vm) -> Description:
     description = Description(_NAME, vm.version, warnings=list(filter(None, [hotspot.version_warning(vm.jdk)])))
     details: dict[str, Callable[[], Any]] = {
         "command_line": lambda: hotspot.command_line(vm),
+        "vm_options": lambda: None if "command_line" in description.details else hotspot.vm_options(vm),
         "collector": lambda: vm.flags.collector(),
         "flags": lambda: {name: _json_value(value) for name, value in vm.flags.changed().items()},
     }
     for key, read in details.items():
         try:
-            description.details[key] = read()
+            if (value := read()) is not None:
+                description.details[key] = value
         except Unreadable as error:
             description.warnings.append(f"the VM's {key.replace('_', ' ')} can't be read: {error}")
     return description
@@ -52,7 +54,7 @@ def _json_value(value: object) -> object:
 
 def _add_crash(input: Input, process: Process, description: Description) -> None:
     if input.settings.hs_err:
-        description.crash, pid = hotspot.read_hs_err(input.settings.hs_err)
+        description.crash, pid = hotspot.read_hs_err(input.settings.hs_err, input.source)
         if process.pid not in (None, pid):
             description.warnings.append(
                 f"{description.crash.origin} is of process {pid}, and this dump of {process.pid}"
