@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 
 from formatkit.errors import LimitError
 
+DEEPEST = 5000
+"""No `depth` allows more levels, since each takes room on the stack."""
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -20,6 +23,8 @@ class Limits:
     def require(self, limit: str, amount: int, what: str, address: int | None = None) -> None:
         """Raise LimitError if `amount` is past the named limit. `what` says what was measured."""
         allowed = getattr(self, limit)
+        if limit == "depth" and amount > DEEPEST:
+            raise LimitError(f"{what} is {amount:,}, past the {DEEPEST:,} levels that formatkit can follow", address)
         if amount > allowed:
             raise LimitError(
                 f"{what} is {amount:,}, past the limit of {allowed:,}; raise it with --max-{limit}", address

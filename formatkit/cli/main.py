@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import gc
 import importlib
 import io
@@ -11,7 +12,7 @@ import signal
 import sys
 from collections.abc import Mapping, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO, cast
 
 from formatkit import __version__, lazy
 from formatkit.engine.console import Console
@@ -48,6 +49,13 @@ _PIPE_CLOSED = 141
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
+class _ClosedOutput(io.TextIOBase):
+    """For when the shell has closed standard output. A command that prints nothing still works."""
+
+    def write(self, text: str) -> int:
+        raise OSError(errno.EBADF, "standard output is closed")
+
+
 def command() -> int:
     """The `formatkit` program: `main`, in a process that is tuned for it."""
     # Nothing here multiplies matrices, and numpy's idle threads would spin for longer than most commands run.
@@ -55,7 +63,10 @@ def command() -> int:
     # Decoding makes many objects and few cycles; the default would search them over and over.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Ending by an exception removes a half-written file.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        # Under nohup, a hang-up is to be ignored.
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     if "_ARGCOMPLETE" in os.environ:
         added = plugin_verbs.load(Console(io.StringIO(), io.StringIO()), VERBS)
         verb_module("completion").complete(_top_parser(added, with_arguments=True))
@@ -71,7 +82,7 @@ def viewer() -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
-    console = Console(sys.stdout, sys.stderr)
+    console = Console(sys.stdout or cast("TextIO", _ClosedOutput()), sys.stderr or io.StringIO())
     try:
         status = _run(list(sys.argv[1:] if argv is None else argv), console)
         console.finish()

@@ -27,7 +27,13 @@ def _names(text: str) -> list[str]:
 def add_table_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("rows").add_argument
     names: dict[str, Any] = {"type": _names, "action": "extend", "default": []}
-    add("--where", metavar="KEY=GLOB", action="append", default=[], help="keep rows that match; also != > < >= <=")
+    add(
+        "--where",
+        metavar="KEY=GLOB",
+        action="append",
+        default=[],
+        help="keep rows, or groups, that match; also != > < >= <=",
+    )
     add("--group-by", metavar="KEY", **names, help="a row for each value, with its count and totals")
     add("--sort", metavar="KEY", **names, help="rising; -KEY for falling; several with commas")
     add("--limit", metavar="N", type=arguments.count, help="only the first N rows")
@@ -38,11 +44,13 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     output.add_argument("--all", action="store_true", help="every row and column, uncut")
 
 
-def write_listing(listing: Listing, args: argparse.Namespace, console: Console) -> int:
+def write_listing(listing: Listing, args: argparse.Namespace, console: Console, cut_cells: bool = True) -> int:
     """Write rows that are already filtered, grouped, sorted and limited. Returns how many there are."""
     batches = (batch.select(*args.columns) if args.columns else batch for batch in listing)
-    write = _write_for_programs if args.json or args.csv else _write_for_people
-    total = write(batches, args, console)
+    if args.json or args.csv:
+        total = _write_for_programs(batches, args, console)
+    else:
+        total = _write_for_people(batches, args, console, cut_cells)
     for note in listing.notes:
         console.note(f"formatkit: note: {note}")
     console.warn_of(map(_briefly, listing.findings), "`formatkit check` gives them all")
@@ -61,7 +69,7 @@ def _write_for_programs(batches: Iterable[Table], args: argparse.Namespace, cons
     return total
 
 
-def _write_for_people(batches: Iterable[Table], args: argparse.Namespace, console: Console) -> int:
+def _write_for_people(batches: Iterable[Table], args: argparse.Namespace, console: Console, cut_cells: bool) -> int:
     """Columns are as wide as their widest cell, so the rows to show are kept until the end. The rest are counted."""
     whole = args.all or args.columns
     is_cut = not args.all and args.limit is None
@@ -74,7 +82,7 @@ def _write_for_people(batches: Iterable[Table], args: argparse.Namespace, consol
             kept.append(Table.join([part.select(*names)]))
         total += len(batch)
     shown = Table.join(kept)
-    _write_aligned(shown, None if whole else _WIDEST_CELL, console)
+    _write_aligned(shown, _WIDEST_CELL if cut_cells and not whole else None, console)
     _write_footer(len(shown), total, console)
     return total
 

@@ -103,7 +103,9 @@ class TreeWriter:
 
     def _describe(self, node: Node, path: str) -> str:
         paint = self._console.paint
-        value, text = self._cut(value_text(node)), self._cut(printable(node.text or ""))
+        # One more than is shown tells that there is more.
+        longest = None if self._items is None else _LONGEST_TEXT + 1
+        value, text = self._cut(value_text(node, longest)), self._cut(printable((node.text or "")[:longest]))
         name = paint(node.name, "dim" if node.kind == "gap" else "blue")
         words = [f"{name}:" if value or text else name, paint(value, "cyan" if node.kind == "address" else "")]
         words.append(paint(f"({text})" if value and text else text, "green"))

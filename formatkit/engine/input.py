@@ -39,7 +39,7 @@ from formatkit.sources.raw import raw_bytes
 
 if TYPE_CHECKING:
     from formatkit.engine import describing, overview, saving
-    from formatkit.model import diff, listing, table
+    from formatkit.model import diff, listing, query, table
     from formatkit.model.description import Description, Info, Snapshot
     from formatkit.model.layout import Layouts
     from formatkit.model.listing import Listing
@@ -50,6 +50,7 @@ else:
     saving = lazy.module("formatkit.engine.saving")
     diff = lazy.module("formatkit.model.diff")
     listing = lazy.module("formatkit.model.listing")
+    query = lazy.module("formatkit.model.query")
     table = lazy.module("formatkit.model.table")
 
 T = TypeVar("T")
@@ -209,8 +210,9 @@ class Input:
         """One file of an archive or folder, as an input of its own."""
         if self.source.archive is None:
             raise UsageError(f"{self.name} is no archive or folder, so it has no member {name!r}")
+        known = len(self.source.warnings)
         source = raw_bytes(self.source.archive.read(name), self.settings, name)
-        source.path = self.source.path
+        source.path, source.warnings = self.source.path, self.source.warnings[known:]
         return Input(name, source, self.settings, self.registry, self.progress)
 
     def cached(self, make: Callable[[Input], T], keeps_reading: bool = False) -> T:
@@ -366,12 +368,15 @@ class Input:
         """The rows of a format, or their groups, that were added, removed or changed in `new`."""
         given = {**(options or {}), **named}
         chosen, group_by = self.resolve(format)[0], _several(group_by)
+        of_rows, of_changes = query.split_conditions(_several(where), chosen.columns)
         with self.registry.blaming(chosen):
-            before, after = (input.listing(format, where, group_by, options=given).table() for input in (self, new))
+            before, after = (input.listing(format, of_rows, group_by, options=given).table() for input in (self, new))
         with self._asking(chosen):
             if group_by:
-                return diff.diff_groups(before, after, group_by)
-            return diff.diff_rows(before, after, chosen.identity)
+                changes = diff.diff_groups(before, after, group_by)
+            else:
+                changes = diff.diff_rows(before, after, chosen.identity)
+            return diff.spread(changes).where(*of_changes).select(*changes.names) if of_changes else changes
 
     def snapshot(
         self, path: str | os.PathLike[str], include: Sequence[str] = (), keep_arguments: bool = False

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from formatkit.model.node import Node, Place, path_of, value_text
 from formatkit.model.source import Source
 
+_LONGEST_VALUE = 160
+
 MEMORY = "memory"
 """Stands as the format of a place that is a mapping, and no format's instance."""
 
@@ -69,7 +71,7 @@ def field(instance: Place, tree: Node, address: int) -> list[Place]:
     if len(trail) < 2 or (node := trail[-1]).at is None:
         return []
     words = ["field", path_of(trail)]
-    if value := value_text(node):
+    if value := value_text(node, _LONGEST_VALUE):
         words.append(f"= {value}")
     if node.text:
         words.append(f"({node.text})")

@@ -31,7 +31,7 @@ else:
 T = TypeVar("T")
 
 # Lazy rows and nodes run a plugin's code while output is being written, but these are never its fault.
-_OUTPUT_FAILURES = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_OUTPUT_FAILURES = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 
 
 class _Manager(pluggy.PluginManager):

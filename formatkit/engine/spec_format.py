@@ -12,9 +12,11 @@ from formatkit import lazy
 from formatkit.engine.input import Format, Input
 from formatkit.errors import PluginError, UsageError
 from formatkit.kaitai.schema import FieldSpec, Schema, python_name, spec_name
+from formatkit.memory.space import Memory
 from formatkit.model.node import Node
 from formatkit.model.option import Option, Options
 from formatkit.model.text import parse_integer
+from formatkit.sources.raw import raw_file
 
 if TYPE_CHECKING:
     from formatkit.kaitai import adapter, tree
@@ -39,7 +41,7 @@ class SpecFormat(Format):
         self.name = name
         self.summary = summary
         self._parser = parser
-        self._magic = magic
+        self.magic = magic
 
     @cached_property
     def options(self) -> tuple[Option, ...]:  # type: ignore[override]
@@ -50,20 +52,38 @@ class SpecFormat(Format):
         return tuple(Option(param.name, _kind(self.name, param), self._help(param), required=True) for param in params)
 
     def probe(self, input: Input) -> bool:
-        memory, magic = input.memory, self._magic
+        memory, magic = input.memory, self.magic
         plain = bool(magic) and not input.source.process and memory.has(input.start, len(magic))
         return plain and memory.read(input.start, len(magic)) == magic
 
     def decode(self, input: Input, at: int | None, options: Options) -> Node:
         size = None
+        if at is None and (packed := self._packed_memory(input)):
+            at, size = input.start, packed.present(input.start)
+            root = self._tree(input, packed, at, size, options)
+            root.space = packed
+            return root
         if at is None:
             at, size = input.start, input.memory.present(input.start)
             if input.source.process:
                 raise UsageError(f"{input.name} is a dump; give the address of {self.name} with --at, or use --raw")
             if input.source.archive and not size:
                 raise UsageError(f"{input.name} holds many files; name one with --member")
+        return self._tree(input, input.memory, at, size, options)
+
+    def _packed_memory(self, input: Input) -> Memory | None:
+        """The bytes of the file itself, if it was unpacked and this is the format of its packing."""
+        source = input.source
+        if not (self.magic and source.packing and source.path and source.path.is_file() and not source.process):
+            return None
+        own = raw_file(source.path, input.settings)
+        source.resources.push(own.resources)
+        own.memory.name = f"the {source.packing[0]} data"
+        return own.memory if own.memory.peek(input.start, len(self.magic)).data == self.magic else None
+
+    def _tree(self, input: Input, memory: Memory, at: int, size: int | None, options: Options) -> Node:
         params = {param.name: self._argument(param, options[param.name]) for param in self._params}
-        root = adapter.read(self._schema, input.memory, at, size, params, input.limits)
+        root = adapter.read(self._schema, memory, at, size, params, input.limits)
         return tree.Tree(root, complete=True).root(self.name)
 
     def _help(self, param: FieldSpec) -> str:

@@ -20,14 +20,14 @@ from formatkit.kaitai.document import Document, read_with_imports
 class UserSpec(SpecFormat):
     """`files` are the paths of the spec and of all that it imports."""
 
-    def __init__(self, code: str, files: Iterable[Path]) -> None:
+    def __init__(self, code: str, files: Iterable[Path], magic: bytes = b"") -> None:
         self.files = tuple(file.absolute() for file in files)
         self._module = ModuleType(self.files[0].name)
         try:
             exec(compile(code, f"<parser of {self.files[0].name}>", "exec"), vars(self._module))
         except (SyntaxError, TypeError, ValueError) as error:
             raise UsageError(f"{self.files[0]}: Python does not accept the spec's parser: {error}") from None
-        super().__init__(self._schema.id, self._module.__name__, self._schema.title)
+        super().__init__(self._schema.id, self._module.__name__, self._schema.title, magic)
 
     def _load(self) -> ModuleType:
         return self._module
@@ -41,12 +41,10 @@ def load_spec(path: str | os.PathLike[str], import_dirs: Iterable[str | os.PathL
     """
     documents = read_with_imports(Path(path), [Path(folder) for folder in import_dirs])
     cached = cache_folder() / f"{_key(documents)}.py"
-    try:
-        code = cached.read_text(encoding="utf-8")
-    except OSError:
+    if (code := _stored(cached)) is None:
         code = building.build(documents).code
         _store(cached, code)
-    return UserSpec(code, [document.path for document in documents])
+    return UserSpec(code, [document.path for document in documents], outline.leading_contents(documents))
 
 
 def _key(documents: list[Document]) -> str:
@@ -54,9 +52,21 @@ def _key(documents: list[Document]) -> str:
     return hashlib.sha256(ascii((made_by, [document.data for document in documents])).encode()).hexdigest()[:32]
 
 
+def _seal(code: bytes) -> bytes:
+    return f"# {hashlib.sha256(code).hexdigest()}".encode()
+
+
+def _stored(path: Path) -> str | None:
+    """None unless it is whole. A crash or a full disk can leave a file empty or cut short."""
+    with suppress(OSError):
+        seal, _, code = path.read_bytes().partition(b"\n")
+        return code.decode() if seal == _seal(code) else None
+    return None
+
+
 def _store(path: Path, code: str) -> None:
     # Another process may read it at any moment, and a cache that can't be written only costs time.
     with suppress(OSError), tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         draft = Path(scratch, path.name)
-        draft.write_text(code, encoding="utf-8")
+        draft.write_bytes(_seal(code.encode()) + b"\n" + code.encode())
         draft.replace(path)

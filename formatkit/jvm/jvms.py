@@ -1,5 +1,10 @@
 """What the JVM specification lays down for every VM: the encoding of text, and the names of instructions."""
 
+import re
+
+# Plain UTF-8 has these, in NUL and in its forms of four bytes.
+_NOT_IN_TEXT = re.compile(rb"[\0\xf0-\xff]")
+
 
 def _typed(types: str, *operations: str) -> list[str]:
     return [f"{prefix}{operation}" for operation in operations for prefix in types]
@@ -39,6 +44,8 @@ def decode_modified_utf8(data: bytes) -> str:
 
     Lone surrogates are legal and stay. Raises UnicodeDecodeError for bytes that are no such text.
     """
+    if illegal := _NOT_IN_TEXT.search(data):
+        raise UnicodeDecodeError("modified UTF-8", data, illegal.start(), illegal.end(), "no text has this byte")
     halves = data.replace(b"\xc0\x80", b"\0").decode("utf-8", "surrogatepass")
     return halves.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
 from formatkit.errors import UsageError
-from formatkit.kaitai.failures import is_absence
+from formatkit.kaitai.failures import is_absence, is_meaningless
 from formatkit.kaitai.reading import Reading, Record, Span
 from formatkit.kaitai.schema import FieldSpec, Schema
 from formatkit.kaitai.stream import Stream
 from formatkit.kaitai.tree import Tree
-from formatkit.limits import Limits
+from formatkit.limits import DEEPEST, Limits
 from formatkit.memory.space import Memory
 from formatkit.model.node import Node
+
+_FRAMES_A_LEVEL = 5
 
 
 def parse(
@@ -38,6 +41,8 @@ def parse(
 
 def read(schema: Schema, memory: Memory, at: int, size: int | None, params: Mapping[str, Any], limits: Limits) -> Span:
     """Run a parser and all its instances. Returns the span of the root."""
+    # Parsers, and all that goes through their trees, recurse.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_A_LEVEL * min(limits.depth, DEEPEST)))
     reading = Reading(schema, limits)
     stream = Stream(reading, memory, at, size)
     root = reading.current = Span(FieldSpec(schema.id), None, stream)
@@ -86,6 +91,7 @@ def _identity(record: Record) -> tuple[object, ...]:
 def _read_instances(reading: Reading, record: Record) -> None:
     broken = record.span in reading.broken
     reading.current = record.span
+    misspelt = []
     for field in record.type.instances:
         # The offsets in a broken structure are not worth following.
         if field.hidden or field.name in record.fields or (broken and field.positioned) or reading.budget.exhausted:
@@ -94,15 +100,30 @@ def _read_instances(reading: Reading, record: Record) -> None:
             getattr(record.object, field.attribute)
         except Exception as error:
             _fail_instance(reading, record, field, error, broken)
+            if isinstance(error, UnicodeDecodeError) and field.name in record.fields:
+                misspelt.append(record.fields[field.name])
+    # A spec may offer the same bytes in several encodings, of which only one is right.
+    for span in misspelt:
+        twins = (
+            other for other in record.fields.values() if (other.stream, other.extent) == (span.stream, span.extent)
+        )
+        if any(other not in reading.damaged for other in twins):
+            reading.excuse(span)
 
 
 def _fail_instance(reading: Reading, record: Record, field: FieldSpec, error: Exception, broken: bool) -> None:
     if reading.current is record.span:
-        if broken or (reading.findings and is_absence(error)):
+        if broken or (reading.has_failed and is_absence(error)):
             return
         span = reading.current = record.fields[field.name] = Span(field, record.span, record.span.stream)
         span.start = span.end = record.span.start
+    failed = reading.current
     reading.fail(error, record.span)
+    # Kaitai works an instance out only when it is asked for, so a spec may have some that suit only certain records.
+    if failed is record.fields.get(field.name) and is_meaningless(error) and (field.computed or not failed.extent):
+        reading.excuse(failed)
+        if not broken:
+            reading.broken.discard(record.span)
 
 
 def _read_text(reading: Reading, record: Record) -> None:

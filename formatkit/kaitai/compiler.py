@@ -36,8 +36,10 @@ def run_compiler(jobs: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _installed() -> Path:
     package = cache_folder() / f"compiler-{VERSION}"
-    if not package.is_dir():
+    script = package / f"{PACKAGE}.js"
+    if not (script.is_file() and script.stat().st_size):
         npm = _program("npm")
+        shutil.rmtree(package, ignore_errors=True)
         print(f"formatkit: installing {PACKAGE} {VERSION} with npm into {package}", file=sys.stderr)
         with tempfile.TemporaryDirectory(dir=package.parent) as scratch:
             _install(npm, Path(scratch), package)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,14 +15,18 @@ from ruamel.yaml.nodes import MappingNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from formatkit.errors import UsageError
+from formatkit.model.text import parse_integer
 
 _LONGEST_SPEC = 4 << 20
 _MOST_VALUES = 500_000
 _DEEPEST = 100
 _SCALA_INT_LIMIT = 1 << 31
-# The official compiler reads YAML 1.1, so specs may spell these flags "yes" or "off".
+# The official compiler reads YAML 1.1, so specs may spell these flags "yes" or "off", and 010 is eight.
 _FLAGS = {"size-eos", "consume", "include", "eos-error", "-hidden", "-address"}
 _OLD_TRUTHS = {"yes": True, "on": True, "no": False, "off": False}
+_OLD_OCTAL = "[-+]?0[0-7_]+"
+_NUMBER = "-?[0-9]{1,40}|0x[0-9a-fA-F]+"
+_LEAST_BYTE, _MOST_BYTE = -128, 255
 
 Keys = tuple[str, ...]
 
@@ -63,6 +68,7 @@ def read_with_imports(path: Path, import_dirs: Sequence[Path]) -> list[Document]
             keys = ("meta", "imports", str(index))
             if (found := _find_import(document, str(name), import_dirs)) is None:
                 searched = ", ".join(map(str, (document.path.parent, *import_dirs)))
+                searched += ", nor in a folder around the spec" if str(name).startswith("/") else ""
                 raise document.error(keys, f"the import {name}.ksy is not in {searched}; name its folder with -I DIR")
             imported = next((known for known in documents if known.path.samefile(found)), None)
             if imported is None:
@@ -120,7 +126,9 @@ def _contents(path: Path) -> bytes:
 
 def _find_import(document: Document, name: str, import_dirs: Sequence[Path]) -> Path | None:
     beside = document.path.parent
-    folders = [*import_dirs, beside] if name.startswith("/") else [beside, *import_dirs]
+    # An absolute name counts from the root of a collection of specs, which is one of the folders around this one.
+    around = Path(os.path.abspath(beside)).parents
+    folders = [*import_dirs, beside, *around] if name.startswith("/") else [beside, *import_dirs]
     return next(filter(os.path.isfile, (folder / f"{name.lstrip('/')}.ksy" for folder in folders)), None)
 
 
@@ -154,7 +162,20 @@ class _Reader:
         if node.value and (keys[-1:] == ("id",) or keys[-3:-2] == ("enums",)):
             return node.value  # A name, even if it is "null" or "true".
         value = self._scalar(node)
+        self._require_byte(node, keys, value, line)
         return _OLD_TRUTHS.get(str(value).lower(), value) if keys and keys[-1] in _FLAGS else value
+
+    def _require_byte(self, node: Any, keys: Keys, value: Any, line: int) -> None:
+        """The compiler fails on a wide number in `contents`, or takes its digits for text."""
+        is_item = keys[-2:-1] == ("contents",) and keys[-1].isdecimal() and keys[-3:-2] != ("enums",)
+        is_whole = keys[-1:] == ("contents",) and node.tag.endswith(":int")
+        if not (is_item or is_whole) or not re.fullmatch(_NUMBER, str(value)):
+            return
+        if is_whole or not _LEAST_BYTE <= parse_integer(str(value)) <= _MOST_BYTE:
+            number = abs(parse_integer(str(value)))
+            listed = ", ".join(f"{byte:#04x}" for byte in number.to_bytes(max(1, (number.bit_length() + 7) // 8)))
+            step = f"list them in the order of the file, as in [{listed}]"
+            raise UsageError(f"{self.path}:{line}: contents are bytes, not a number such as {node.value}; {step}")
 
     def _entries(self, node: Any, keys: Keys) -> Iterator[tuple[str, Any]]:
         own = set()
@@ -180,7 +201,8 @@ class _Reader:
         if not node.tag.endswith((":int", ":bool", ":null")):
             return node.value
         try:
-            value = self.yaml.constructor.construct_object(node)
+            is_octal = node.tag.endswith(":int") and re.fullmatch(_OLD_OCTAL, node.value)
+            value = int(node.value.replace("_", ""), 8) if is_octal else self.yaml.constructor.construct_object(node)
         except (ValueError, LookupError):
             return node.value
         return str(value) if isinstance(value, int) and abs(value) >= _SCALA_INT_LIMIT else value

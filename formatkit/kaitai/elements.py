@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from formatkit.kaitai.reading import Span
 from formatkit.memory.space import Memory
@@ -30,6 +30,13 @@ class Elements(LazyNodes):
     @damaged.setter
     def damaged(self, indices: list[int] | None) -> None:
         self._damaged_as_read = indices or []
+
+    def plain_integers(self) -> Sequence[int] | None:
+        span = self._span
+        if span is None or span.numbers is None or span.items or span.field.address or self._made:
+            return None
+        # The first stands for all, since they are of one type.
+        return span.numbers if span.numbers and type(span.numbers[0]) is int else None
 
     def near(self, address: int, space: Memory | None) -> list[Node]:
         """Adds the elements that reach the address through an offset, or whose `process` made its space."""

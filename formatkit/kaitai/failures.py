@@ -12,6 +12,8 @@ from formatkit.kaitai.schema import spec_name
 from formatkit.model.finding import Finding
 from formatkit.model.node import Node, value_text
 
+_LONGEST_VALUE = 200
+
 
 class ShortError(BadDataError):
     """The bytes that a field needs are not all there."""
@@ -27,6 +29,11 @@ class ShortError(BadDataError):
 def is_absence(error: Exception) -> bool:
     """Whether an expression used a field that has no value."""
     return isinstance(error, AttributeError) or (isinstance(error, TypeError) and "NoneType" in str(error))
+
+
+def is_meaningless(error: Exception) -> bool:
+    """Whether an expression does not suit the values that it met, as against data that breaks a rule or is cut."""
+    return isinstance(error, AttributeError | TypeError | ValueError | IndexError | ArithmeticError)
 
 
 def finding_for(error: Exception, extent: range, follows: bool) -> Finding:
@@ -89,4 +96,6 @@ def _cause(error: Exception, at: int) -> str:
 def _spell(value: object) -> str:
     if isinstance(value, Enum):
         return f"{value.value} ({spec_name(value._name_)})"
-    return value_text(Node("", value)) or "nothing" if isinstance(value, int | float | str | bytes) else str(value)
+    if isinstance(value, int | float | str | bytes):
+        return value_text(Node("", value), _LONGEST_VALUE) or "nothing"
+    return str(value)

@@ -59,6 +59,21 @@ def for_adapter(documents: Sequence[Document]) -> dict[str, Any]:
     return {"version": SPEC_VERSION, "id": root.id, "title": title, "root": class_name(root.id), "types": types}
 
 
+def leading_contents(documents: Sequence[Document]) -> bytes:
+    """The `contents` with which the root's sequence starts, through the types that it starts with."""
+    types = {keys[-1] if keys else each.id: type for each in documents[::-1] for keys, type in _types(each.data)}
+    type = documents[0].data
+    for _ in types:
+        first = next((field for _, field in _members(type, "seq")), {})
+        if "if" in first or "process" in first:
+            break
+        if "contents" in first:
+            parts = first["contents"] if isinstance(first["contents"], list) else [first["contents"]]
+            return b"".join(bytes([part & 0xFF]) if isinstance(part, int) else str(part).encode() for part in parts)
+        type = types.get(str(first.get("type")), {})
+    return b""
+
+
 def _types(type: dict[str, Any], keys: Keys = ()) -> Iterator[tuple[Keys, dict[str, Any]]]:
     yield keys, type
     for name, nested in _members(type, "types"):

@@ -158,12 +158,23 @@ class Reading:
         self.processes = False
         self.spaces: dict[Memory, Span] = {}
         self.inflated = 0
+        self._excused = 0
 
     def fail(self, error: Exception, resume: Span) -> None:
         """Put an error on the field being read, and close the fields that were begun since `resume`."""
         failed = self.current
         self.unwind(resume)
-        self.report(failed, self._in_input(finding_for(error, failed.extent, follows=bool(self.findings)), failed))
+        self.report(failed, self._in_input(finding_for(error, failed.extent, follows=self.has_failed), failed))
+
+    def excuse(self, span: Span) -> None:
+        """Make a warning of the error of an instance that has no meaning for its record."""
+        if (finding := self.findings.get(span)) and finding.severity == "error":
+            self.findings[span] = replace(finding, severity="warning", message=f"no value here: {finding.message}")
+            self._excused += 1
+
+    @property
+    def has_failed(self) -> bool:
+        return len(self.findings) > self._excused
 
     def unwind(self, resume: Span) -> None:
         self.broken.add(resume)

@@ -12,6 +12,7 @@ from formatkit.errors import BadDataError, LimitError
 from formatkit.kaitai.cursor import NUMBER_CODES, Cursor
 from formatkit.kaitai.failures import ShortError
 from formatkit.kaitai.reading import Record, Span
+from formatkit.limits import DEEPEST
 from formatkit.memory.space import Memory
 from formatkit.model.text import plural
 
@@ -188,7 +189,7 @@ class Stream(Cursor):
         budget.steps += 1
         if budget.steps > budget.allowed:
             raise budget.refusal(span.extent.start)
-        if span.depth > reading.limits.depth:
+        if span.depth > reading.limits.depth or span.depth > DEEPEST:
             reading.limits.require("depth", span.depth, "the depth of nesting", span.extent.start)
 
 

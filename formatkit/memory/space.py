@@ -13,6 +13,7 @@ from formatkit.memory.backing import BytesBacking, ZeroBacking
 from formatkit.memory.overlay import PAGE_SHIFT, PAGE_SIZE
 from formatkit.memory.pages import PageEvent, PageStore, Peek
 from formatkit.memory.regions import ADDRESS_LIMIT, Region, RegionMap
+from formatkit.memory.unreadable import UnreadableRanges
 from formatkit.memory.watch import Access, Endian, Watch, Watches
 from formatkit.progress import Progress
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _IN_PAGE = PAGE_SIZE - 1
 _STRING_STEP = 128
+_LONG_SIZE = 8
 
 
 class Memory:
@@ -30,7 +32,8 @@ class Memory:
     never gives zeros. Writes go to an overlay and never reach the input.
 
     `generation` grows whenever what was decoded earlier may be out of date. Set `check_alignment` to
-    have integer accesses at unaligned addresses raise AlignmentError.
+    have integer accesses at unaligned addresses raise AlignmentError. For those of 8 bytes,
+    `check_long_alignment` decides instead, unless it is None.
     """
 
     def __init__(self, endian: Endian = "little", word_size: int = 8, name: str = "input") -> None:
@@ -40,9 +43,11 @@ class Memory:
         self.word_size = word_size
         self.name = name
         self.check_alignment = False
+        self.check_long_alignment: bool | None = None
         self.generation = 0
         self._store = PageStore()
         self._quick = self._store.quick
+        self._unreadable = UnreadableRanges(self._store)
         self._watches = Watches()
         self._recorded: builtins.set[tuple[int, int]] | None = None
         self._current_regions: Callable[[], Iterable[Region]] | None = None
@@ -93,8 +98,22 @@ class Memory:
         self.map_region(Region(address, address + len(data), BytesBacking(bytes(data)), label=label))
 
     def mark_unreadable(self, address: int, size: int = PAGE_SIZE, why: str = "marked unreadable") -> None:
-        """Make a range missing, as if the dump had left it out."""
-        self.map_region(Region(address, address + size, why_missing=why))
+        """Make a range missing, as if the dump had left it out. Its bytes and edits are kept for `mark_readable`."""
+        if _fits(address, size):
+            with self._store.lock:
+                self._unreadable.mark(Region(address, address + size, why_missing=why))
+                self._changed(address, size)
+            self._store.trace(PageEvent("unmapped", address, size))
+
+    def mark_readable(self, address: int, size: int = PAGE_SIZE) -> None:
+        """Undo `mark_unreadable` in a range. What the dump itself lacks stays missing."""
+        if _fits(address, size):
+            with self._store.lock:
+                restored = self._unreadable.lift(address, address + size)
+                self._changed(address, size)
+            for region in restored:
+                if region.present:
+                    self._store.trace(PageEvent("mapped", region.start, region.size))
 
     def unmap(self, address: int, size: int = PAGE_SIZE) -> None:
         """Remove a range, with its edits."""
@@ -127,7 +146,9 @@ class Memory:
     def drop_cache(self) -> None:
         """Forget every loaded page, so that a live process is read anew. Edits stay."""
         if self._current_regions:
-            self._store.regions = RegionMap().covered_with(self._current_regions())
+            with self._store.lock:
+                self._store.regions = RegionMap().covered_with(self._current_regions())
+                self._unreadable.mark_again()
         self._changed(0, ADDRESS_LIMIT)
 
     def read(self, address: int, size: int) -> bytes:
@@ -144,8 +165,8 @@ class Memory:
 
     def integer(self, address: int, size: int, signed: bool = False) -> int:
         """The integer of `size` bytes."""
-        if self.check_alignment and address % size:
-            raise AlignmentError(address, size)
+        if self.check_alignment or self.check_long_alignment:
+            self._require_alignment(address, size)
         return int.from_bytes(self.read(address, size), self.endian, signed=signed)
 
     def u8(self, address: int) -> int:
@@ -191,8 +212,7 @@ class Memory:
     def set(self, address: int, bits: int, value: int) -> int:
         """Store an integer of 8, 16, 32 or 64 bits, and return the old one, unsigned."""
         size = _size_of(bits, (8, 16, 32, 64))
-        if self.check_alignment and address % size:
-            raise AlignmentError(address, size)
+        self._require_alignment(address, size)
         if not -(1 << (bits - 1)) <= value < (1 << bits):
             raise UsageError(f"{value:#x} does not fit in {bits} bits")
         return int.from_bytes(self.write(address, value.to_bytes(size, self.endian, signed=value < 0)), self.endian)
@@ -353,6 +373,11 @@ class Memory:
             found = scan.matches(chunk, pattern, align)
             yield from (address for address in found if self.has(address, len(pattern))) if 0 in pattern else found
 
+    def _require_alignment(self, address: int, size: int) -> None:
+        has_own_switch = size == _LONG_SIZE and self.check_long_alignment is not None
+        if (self.check_long_alignment if has_own_switch else self.check_alignment) and address % size:
+            raise AlignmentError(address, size)
+
     def _read_observed(self, address: int, size: int) -> bytes:
         if size < 0:
             raise BadDataError(f"the length of the data at {address:#x} is negative ({size})", address)
@@ -383,16 +408,24 @@ class Memory:
 
     def _clear(self, address: int, size: int) -> bool:
         """Make way for a change of mapping. False if the range is empty."""
-        if address < 0 or size < 0 or address + size > ADDRESS_LIMIT:
-            raise UsageError(f"{size:,} bytes at {address:#x} do not fit in a 64-bit address space")
-        if self._store.overlay:
-            with self._store.lock:
+        if not _fits(address, size):
+            return False
+        with self._store.lock:
+            self._unreadable.lift(address, address + size)
+            if self._store.overlay:
                 self._store.overlay.discard(address, size)
-        return size > 0
+        return True
 
     def _changed(self, address: int, size: int) -> None:
         self._store.forget(address, size)
         self.generation += 1
+
+
+def _fits(address: int, size: int) -> bool:
+    """False for an empty range, and UsageError for one that can't be."""
+    if address < 0 or size < 0 or address + size > ADDRESS_LIMIT:
+        raise UsageError(f"{size:,} bytes at {address:#x} do not fit in a 64-bit address space")
+    return size > 0
 
 
 def _size_of(bits: int, allowed: tuple[int, ...]) -> int:

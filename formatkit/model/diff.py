@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from formatkit.model.column import Column
 from formatkit.model.table import Row, Table
 
 _CHANGE = Column("change", "text", "added, removed or changed")
-_SUMMARY = Column("differences", "text", "each value that changed, as old → new")
+_SUMMARY = Column("differences", "text", "each value that changed, as old → new; the values of an added or removed row")
 
 _Key = tuple[Any, ...]
 
@@ -36,6 +37,23 @@ def diff_groups(old: Table, new: Table, keys: Sequence[str]) -> Table:
     totals = [column.name for column in measures if column.name.startswith("total_")]
     changes = _diff(old, new, keys, measures, ["count", *totals])
     return changes.sort(*(f"-delta_{name}" for name in [*totals[:1], "count"]), *keys)
+
+
+def spread(changes: Table) -> Table:
+    """A diff with further columns: old_X and new_X for each column X of its rows, and X for the later of the two."""
+    fields = [field for field in changes.column("new").fields if field.name not in changes.names]
+
+    def cells(field: Column, *sides: str) -> list[Any]:
+        records = zip(*(changes.cells(side).values() for side in sides), strict=True)
+        return [next((record[field.name] for record in pair if record), None) for pair in records]
+
+    data: dict[str, Any] = {name: partial(changes.cells, name) for name in changes.names}
+    columns = list(changes.columns)
+    for field in fields:
+        for prefix, sides in (("old_", ("old",)), ("new_", ("new",)), ("", ("new", "old"))):
+            columns.append(replace(field, name=prefix + field.name, detail=True, quantity=False))
+            data[prefix + field.name] = partial(cells, field, *sides)
+    return Table(columns, data, changes.findings, changes.notes)
 
 
 def _diff(old: Table, new: Table, identity: Sequence[str], compared: list[Column], growing: list[str]) -> Table:
@@ -114,4 +132,7 @@ def _change(old: Row | None, new: Row | None, compared: list[Column], growing: l
             for column in compared
             if old[column.name] != new[column.name]
         )
+    else:
+        cells = ((column.name, column.text(row[column.name])) for column in compared if not column.detail)
+        row["differences"] = "; ".join(f"{name} {text}" for name, text in cells if text) or None
     return row

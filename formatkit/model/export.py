@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from formatkit.model.column import Column
 from formatkit.model.finding import Finding
-from formatkit.model.node import Link, Node, unless_cyclic
+from formatkit.model.node import LazyNodes, Link, Node, named_value, unless_cyclic
 from formatkit.model.text import printable
 
 if TYPE_CHECKING:
     from formatkit.model.table import Table
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_INDENT = "  "
+_INTEGERS_A_WRITE = 1 << 16
 
 # ASCII only: names may hold lone surrogates and terminal escapes, and both are safe as \u sequences.
 encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -109,6 +111,32 @@ def _write_node(trail: list[Node], stream: TextIO) -> None:
 def tree_values_json(node: Node) -> Any:
     """A tree as plain JSON values: enums as their names, bytes as hex, addresses as strings."""
     return node.values(_value_json)
+
+
+def write_tree_values(node: Node, stream: TextIO) -> None:
+    """Write what `tree_values_json` gives, indented, with no copy of it all in memory."""
+    _write_values([node], "\n", stream)
+
+
+def _write_values(trail: list[Node], margin: str, stream: TextIO) -> None:
+    node, inner = trail[-1], margin + _INDENT
+    if node.kind not in ("struct", "array"):
+        stream.write(_quick_encode(named_value(node, _value_json)))
+        return
+    opening, closing = "[]" if node.kind == "array" else "{}"
+    children, separator = node.children, opening + inner
+    integers = (children.plain_integers() if isinstance(children, LazyNodes) and node.kind == "array" else None) or ()
+    for start in range(0, len(integers), _INTEGERS_A_WRITE):
+        stream.write(separator + f",{inner}".join(map(str, integers[start : start + _INTEGERS_A_WRITE])))
+        separator = f",{inner}"
+    for child in () if integers else children:
+        if child.kind != "gap":
+            stream.write(separator if node.kind == "array" else f"{separator}{_quick_encode(child.name)}: ")
+            trail.append(unless_cyclic(child, trail))
+            _write_values(trail, inner, stream)
+            trail.pop()
+            separator = f",{inner}"
+    stream.write(margin + closing if separator.startswith(",") else opening + closing)
 
 
 def _node_json(node: Node) -> dict[str, Any]:

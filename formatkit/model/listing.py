@@ -14,6 +14,7 @@ class Listing:
 
     Iterating gives the result as one or more tables. `findings` and `notes` grow as batches are read.
     With a `limit`, and no sorting or grouping, the batches after the last wanted row are never made.
+    A condition on a group's `count`, `total_X` or `max_X` applies once the rows are grouped.
     """
 
     def __init__(
@@ -27,7 +28,8 @@ class Listing:
         self.findings: list[Finding] = []
         self.notes: list[str] = []
         self._group_by, self._sort, self._limit = group_by, sort, limit
-        self._result = self._shape(self._note(batch).where(*where) for batch in batches)
+        self._where, self._of_groups = where, list[str]()
+        self._result = self._shape(self._filter(self._note(batch)) for batch in batches)
 
     def __iter__(self) -> Iterator[Table]:
         return self._result
@@ -43,10 +45,16 @@ class Listing:
         self.notes += [note for note in batch.notes if note not in self.notes]
         return batch
 
+    def _filter(self, batch: Table) -> Table:
+        if not self._group_by:
+            return batch.where(*self._where)
+        of_rows, self._of_groups = query.split_conditions(self._where, batch.columns)
+        return batch.where(*of_rows)
+
     def _shape(self, batches: Iterator[Table]) -> Iterator[Table]:
         if self._group_by:
             groups = _fold((batch.group_by(*self._group_by) for batch in batches), self._merge_groups)
-            yield self._best(groups)
+            yield self._best(groups.where(*self._of_groups))
         elif self._sort:
             # With no limit nothing can be dropped early, so one sort at the end is enough.
             yield self._best(_fold(batches, self._best if self._limit is not None else lambda table: table))

@@ -92,6 +92,10 @@ class LazyNodes(Sequence["Node"]):
         # A pass over millions of children must not keep them all.
         return (self._made.get(index) or self._make_safely(index) for index in range(self._count))
 
+    def plain_integers(self) -> Sequence[int] | None:
+        """The values of all children, where they are nothing but integers and can be had without making them."""
+        return None
+
     def near(self, address: int, space: Memory | None) -> list[Node]:
         """The children that may hold an address: the last that starts at or before it, and the one before."""
         after = bisect_right(self, address, key=lambda child: child.at or 0) if self.ordered else 0
@@ -272,7 +276,7 @@ class Node:
     def __repr__(self) -> str:
         parts = [self.name]
         if self.value is not None:
-            parts.append(f"= {value_text(self):.80}")
+            parts.append(f"= {value_text(self, 80):.80}")
         if self.text:
             parts.append(f"({printable(self.text)})")
         if self.at is not None:
@@ -349,6 +353,11 @@ def _values(trail: list[Node], leaf: Callable[[Node], Any]) -> Any:
                 named.append((child.name, _values(trail, leaf)))
                 trail.pop()
         return dict(named) if node.kind == "struct" else [value for _, value in named]
+    return named_value(node, leaf)
+
+
+def named_value(node: Node, leaf: Callable[[Node], Any]) -> Any:
+    """What stands for a node with no children among plain values: the name of an enum or a bare link, else `leaf`."""
     is_only_a_link = node.link is not None and node.value is None and node.at is None
     return node.text if node.text is not None and (node.kind == "enum" or is_only_a_link) else leaf(node)
 
@@ -381,8 +390,8 @@ def bit_node(name: str, value: Value, memory: Memory, at: int, size: int, bits: 
     return Node(name, value, at=at + skipped, size=len(mask), mask=mask, kind=kind)
 
 
-def value_text(node: Node) -> str:
-    """A node's raw value on one line, safe to show."""
+def value_text(node: Node, longest: int | None = None) -> str:
+    """A node's raw value on one line, safe to show. Text is cut after `longest` characters."""
     value = node.value
     if value is None:
         return plural(len(node.children), "item") if node.kind == "array" else ""
@@ -391,5 +400,6 @@ def value_text(node: Node) -> str:
     if isinstance(value, bytes):
         return value[:_BYTES_SHOWN].hex(" ") + (" …" if len(value) > _BYTES_SHOWN else "")
     if isinstance(value, str):
-        return f'"{printable(value)}"'
+        is_cut = longest is not None and len(value) > longest
+        return f'"{printable(value[:longest])}' + ("…" if is_cut else '"')
     return f"{value:#x}" if node.kind == "address" else str(value)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _CONDITION = re.compile(r"\s*(\w+)\s*(!=|>=|<=|==?|>|<)\s*(.*?)\s*", re.DOTALL)
+_DERIVED = re.compile(r"(group_)?count|change|(total|max|delta|old|new)_\w+")
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "=": operator.eq,
     ">": operator.gt,
@@ -54,6 +55,20 @@ def matching(table: Rows, condition: str) -> NDArray[np.bool_]:
     if relation == "!=":
         return ~_compare(column, cells, "=", wanted)
     return _compare(column, cells, "=" if relation == "==" else relation, wanted)
+
+
+def split_conditions(conditions: Sequence[str], columns: Sequence[Column]) -> tuple[list[str], list[str]]:
+    """Those for rows with these columns, and those for what grouping or a diff makes of the rows.
+
+    Where the rows have a `count` of their own, a group's is `group_count`.
+    """
+    own, of_rows, of_result = {column.name for column in columns}, [], []
+    for condition in conditions:
+        if (parts := _CONDITION.fullmatch(condition)) and parts[1] not in own and _DERIVED.fullmatch(parts[1]):
+            of_result.append(condition.strip().removeprefix("group_"))
+        else:
+            of_rows.append(condition)
+    return of_rows, of_result
 
 
 def _compare(column: Column, cells: Cells, relation: str, wanted: str) -> NDArray[np.bool_]:

@@ -38,7 +38,8 @@ def printable(text: str) -> str:
     """`text` with escapes in place of all that a terminal or a widget would act on or hide."""
     if text.isprintable():
         return text
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+    escapes = {ord(char): char.encode("unicode_escape").decode() for char in set(text) if not char.isprintable()}
+    return text.translate(escapes)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

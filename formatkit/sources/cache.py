@@ -30,7 +30,7 @@ else:
     filelock = lazy.module("filelock")
     platformdirs = lazy.module("platformdirs")
 
-_RECORD_VERSION = 1
+_RECORD_VERSION = 2
 _DEFAULT_CAPACITY = 20 << 30
 _HASHED_WHOLE = 32 << 20
 _ENDS_HASHED = 64 << 10
@@ -104,11 +104,24 @@ class Cache:
         """The most recently used first."""
         return sorted(filter(None, map(self._entry, self._files())), key=lambda entry: -entry.used)
 
+    def leftovers(self) -> list[int]:
+        """The size on disk of each file that belongs to no entry: one being written, or left by a killed run."""
+        whole, sizes = {entry.path.stem for entry in self.entries()}, []
+        for key, files in self._files().items():
+            for path in files:
+                if path.suffix == ".part" or (path.suffix == ".data" and key not in whole):
+                    with suppress(OSError):
+                        sizes.append(host.size_on_disk(path.stat()))
+        return sizes
+
     def shrink(self, capacity: int) -> list[Entry]:
         """Remove what interrupted runs left, and the least used entries until the rest fit. Returns those removed."""
         files, entries = self._files(), self.entries()
         for key in files.keys() - {entry.path.stem for entry in entries}:
             self._remove(key, files[key])
+        for key, paths in files.items():
+            if parts := [path for path in paths if path.suffix == ".part"]:
+                self._remove(key, parts)
         removed = []
         total = sum(entry.size_on_disk for entry in entries)
         for entry in reversed(entries):

@@ -33,6 +33,7 @@ _ZSTD_OPTIONS: dict[str, dict[int, int]] = {
     "rb": {zstd.DecompressionParameter.window_log_max: _LONGEST_WINDOW},
     "wb": {zstd.CompressionParameter.compression_level: 19, zstd.CompressionParameter.checksum_flag: 1},
 }
+_PACKED_STEP = 64 << 10
 
 SUFFIXES = {".zst": "zstd", ".gz": "gzip", ".xz": "xz", ".lz4": "lz4", ".bz2": "bzip2"}
 
@@ -65,4 +66,30 @@ def _pieces(path: Path, compression: str, opening: Opening) -> Iterator[bytes]:
     size = path.stat().st_size
     with path.open("rb") as file, wrap(file, compression, "rb") as stream:
         # `read` would drop what it had gathered when it meets the end of a cut file.
-        yield from read_in_steps(stream.read1, _ERRORS, lambda: opening.progress("unpacking", file.tell(), size))
+        read = _XzStreams(file).read if compression == "xz" else stream.read1
+        yield from read_in_steps(read, _ERRORS, lambda: opening.progress("unpacking", file.tell(), size))
+
+
+class _XzStreams:
+    """LZMAFile takes the zeros that may stand between streams for the end of the file (the .xz format, 2.2)."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._stream = lzma.LZMADecompressor(lzma.FORMAT_XZ)
+
+    def read(self, size: int) -> bytes:
+        while True:
+            packed = b""
+            if self._stream.eof:
+                if not (packed := self._after_padding(self._stream.unused_data)):
+                    return b""
+                self._stream = lzma.LZMADecompressor(lzma.FORMAT_XZ)
+            elif self._stream.needs_input and not (packed := self._file.read(_PACKED_STEP)):
+                raise EOFError
+            if data := self._stream.decompress(packed, size):
+                return data
+
+    def _after_padding(self, packed: bytes) -> bytes:
+        while not (rest := packed.lstrip(b"\0")) and (packed := self._file.read(_PACKED_STEP)):
+            pass
+        return rest

@@ -50,9 +50,11 @@ class Archives(SourceType):
         return archive.open_folder(Path(location), opening)
 
     def open_file(self, path: Path, head: bytes, opening: Opening) -> Source | None:
-        if (container := signatures.packing_of(head)) not in ("zip", "jmod"):
-            return None
-        return archive.open_zip(path, str(container), opening)
+        if (container := signatures.packing_of(head)) in ("zip", "jmod"):
+            return archive.open_zip(path, str(container), opening)
+        if container is None and signatures.may_end_in_zip(path, head):
+            return archive.open_appended_jar(path, opening)
+        return None
 
 
 class Compressed(SourceType):

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 from formatkit.sources import elf
 
 COMPRESSIONS = {
-    # A skippable frame may come first, as from pzstd.
-    "zstd": (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"),
+    "zstd": (b"\x28\xb5\x2f\xfd",),
     "gzip": (b"\x1f\x8b\x08",),
     "xz": (b"\xfd7zXZ\0",),
     "lz4": (b"\x04\x22\x4d\x18",),
     "bzip2": tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)),
 }
 _PACKINGS = COMPRESSIONS | {"apport": (b"ProblemType: ",), "zip": (b"PK\3\4", b"PK\5\6"), "jmod": (b"JM\1\0PK",)}
+
+_SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18(.{4})", re.DOTALL)
+_TAR = rb".{257}ustar"
+_LONGEST_ZIP_END = 22 + 0xFFFF
 
 HEAP_DUMP = b"JAVA PROFILE 1.0"
 
@@ -41,7 +45,7 @@ _FOREIGN = (
         "open the core of a JVM that ran on Linux"),
     (rb"\xc4\xd9[\xf1\xf2]\x40", f"a z/OS dump; {_LINUX_ONLY} open it with jdmpview or IPCS"),
     (rb"MZ.{62,1024}?PE\0\0", "a Windows executable or library, not a dump; open the core of a JVM that ran on Linux"),
-    (rb".{257}ustar", "a tar archive; unpack it with `tar -xSf`, and open the core in it"),
+    (_TAR, "a tar archive; unpack it with `tar -xSf`, and open the core in it"),
     (rb"7z\xbc\xaf\x27\x1c", "a 7z archive; unpack it with `7z x`, and open the core in it"),
     (rb"Rar!\x1a\x07", "a RAR archive; unpack it with `unrar x`, and open the core in it"),
     (rb"\x02\x21\x4c\x18", "lz4 data of the legacy kind; unpack it with `lz4 -d`"),
@@ -53,7 +57,20 @@ _FOREIGN = (
 
 def packing_of(head: bytes) -> str | None:
     """The name of the compression or archive format that a file starts like."""
+    # zstd and lz4 share the skippable frames that may come first, as from pzstd.
+    position = 0
+    while skippable := _SKIPPABLE_FRAME.match(head, position):
+        position = skippable.end() + int.from_bytes(skippable[1], "little")
+    if position:
+        return "lz4" if head.startswith(COMPRESSIONS["lz4"], position) else "zstd"
     return next((name for name, starts in _PACKINGS.items() if head.startswith(starts)), None)
+
+
+def may_end_in_zip(path: Path, head: bytes) -> bool:
+    """A zip is found from its end, whatever stands before it. One in a tar is only the last of its files."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _LONGEST_ZIP_END))
+        return b"PK\5\6" in file.read(_LONGEST_ZIP_END) and not re.match(_TAR, head, re.DOTALL)
 
 
 def name_foreign(head: bytes) -> str | None:

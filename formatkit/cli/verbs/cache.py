@@ -18,8 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, console: Console) -> int:
     cache = Cache()
+    leftovers = cache.leftovers()
     entries = cache.shrink(0) if args.action == "clear" else cache.entries()
-    total = f"{plural(len(entries), 'entry', 'entries')}, {byte_count(sum(entry.size_on_disk for entry in entries))}"
+    unfinished = f" and {plural(len(leftovers), 'unfinished file')}" if leftovers else ""
+    size = sum(leftovers) + sum(entry.size_on_disk for entry in entries)
+    total = f"{plural(len(entries), 'entry', 'entries')}{unfinished}, {byte_count(size)}"
     if args.json:
         for entry in entries:
             console.line(export.encode(_as_json(entry)))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import json
+import os
+from contextlib import suppress
 
 from formatkit.cli import arguments
 from formatkit.cli.trees import ITEMS_SHOWN, TreeWriter
 from formatkit.engine.console import Console
+from formatkit.engine.input import is_spec
 from formatkit.model import export
 from formatkit.model.finding import Finding
 from formatkit.model.node import Node
@@ -30,7 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
-    with arguments.opened(args.input, args, console) as input:
+    registry = arguments.load_registry(console)
+    if args.format and (is_spec(args.format) or args.format in registry.formats):
+        args.format = registry.format(args.format, args.import_dirs)
+        args.raw = args.raw or _is_of_format(args)
+    with arguments.opened(args.input, args, console, registry) as input:
         chosen, options = arguments.chosen_format(args, input) if args.format else (None, dict(args.options))
         if chosen is None and args.at is None:
             chosen = input.probe()
@@ -45,10 +51,20 @@ def run(args: argparse.Namespace, console: Console) -> int:
     return 1 if errors else 0
 
 
+def _is_of_format(args: argparse.Namespace) -> bool:
+    """Whether the file starts as the named spec does. Then it is what the user means, and is not unpacked."""
+    magic = getattr(args.format, "magic", b"")
+    if not (magic and isinstance(magic, bytes)) or args.at is not None or args.member or not os.path.isfile(args.input):
+        return False
+    with suppress(OSError), open(args.input, "rb") as file:
+        return file.read(len(magic)) == magic
+    return False
+
+
 def _write(root: Node, findings: list[Finding], items: int, args: argparse.Namespace, console: Console) -> None:
     console.clear_progress()
     if args.values:
-        json.dump(export.tree_values_json(root), console.out, indent=2)
+        export.write_tree_values(root, console.out)
     elif args.json:
         export.write_tree_json(root, console.out)
     else:

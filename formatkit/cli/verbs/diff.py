@@ -6,6 +6,7 @@ import argparse
 
 from formatkit.cli import arguments, tables
 from formatkit.engine.console import Console
+from formatkit.model import diff
 from formatkit.model.listing import Listing
 
 
@@ -25,5 +26,10 @@ def run(args: argparse.Namespace, console: Console) -> int:
         arguments.opened(args.new, args, console, old.registry) as new,
     ):
         changes = old.diff(new, args.format, args.where, args.group_by, dict(args.options))
-        tables.write_listing(Listing([changes], sort=args.sort, limit=args.limit), args, console)
+        wide = diff.spread(changes).sort(*args.sort)
+        # JSON has the old and the new row as objects. A table needs a column for each of their values.
+        sides = [f"{side}_{field.name}" for field in changes.column("new").fields for side in ("old", "new")]
+        flat = [name for name in sides if name in wide.names and (args.csv or args.all)]
+        shown = wide if args.columns else wide.select(*changes.names, *flat)
+        tables.write_listing(Listing([shown], limit=args.limit), args, console, cut_cells=console.out.isatty())
     return 0

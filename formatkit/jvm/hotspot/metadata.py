@@ -10,6 +10,7 @@ from formatkit.errors import BadDataError
 from formatkit.jvm import jvms
 from formatkit.jvm.damage import Damage, Unreadable, or_none
 from formatkit.jvm.hotspot.classes import Klass, all_classes, method_cells
+from formatkit.jvm.hotspot.names import USUAL_NAME
 from formatkit.jvm.hotspot.vm import Vm
 from formatkit.jvm.vm import cached
 from formatkit.lazy import numpy as np
@@ -137,8 +138,16 @@ class MethodNames:
             symbols(consts._name_index.values()),
             symbols(consts._signature_index.values()),
         )
-        readable = np.all([vm.objects("Symbol", each)._length.readable() for each in self.symbols], axis=0)
+        readable = np.all([self._are_sound(each) for each in self.symbols], axis=0)
         self.unreadable: list[int] = np.flatnonzero(~readable & (self._methods != 0)).tolist()
+
+    def _are_sound(self, symbols: Addresses) -> NDArray[np.bool_]:
+        """Only a name of an unusual length is read."""
+        lengths = self._vm.objects("Symbol", symbols)._length.values()
+        sound: NDArray[np.bool_] = lengths != 0
+        for position in np.flatnonzero(lengths > USUAL_NAME).tolist():
+            sound[position] = or_none(self._vm.names.symbol, int(symbols[position])) is not None
+        return sound
 
     def blame(self, position: int, damage: Damage, what: str, at: int, cell: int) -> None:
         """Record why the method at a position has no name. The pointer to it is in `cell`, of the instance `at`."""

@@ -10,13 +10,15 @@ from formatkit.jvm.damage import or_none
 from formatkit.jvm.jvms import decode_name
 from formatkit.jvm.vm import BaseVm
 
+USUAL_NAME = 256
+"""Few names have more bytes."""
+
 # JVM_CONSTANT_Class, JVM_CONSTANT_UnresolvedClass and JVM_CONSTANT_UnresolvedClassInError.
 _CLASS_TAGS = (7, 100, 103)
 _ARRAY_LENGTH_SIZE = 4
 _PRIMARY_SUPER_LIMIT = 8
 _UNRESOLVED_BIT = 1
 _SYMBOL_LENGTH_SIZE = 2
-_USUAL_NAME = 256
 
 
 class MethodName(NamedTuple):
@@ -98,7 +100,7 @@ class Names:
     def _symbol(self, symbol: int) -> str:
         length = self._memory.u16(symbol + self._length_at)
         # Modified UTF-8 has no zero byte, and what follows a Symbol soon has one.
-        head = self._memory.read(symbol + self._body_at, min(length, _USUAL_NAME))
+        head = self._memory.read(symbol + self._body_at, min(length, USUAL_NAME))
         body = head if length == len(head) or 0 in head else self._memory.read(symbol + self._body_at, length)
         if 0 in body or not length:
             problem = f"the Symbol at {symbol:#x} claims {length:,} bytes" + (", past its text" if length else "")

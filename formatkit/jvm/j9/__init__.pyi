@@ -15,6 +15,11 @@ from .classes import ram_class_at as ram_class_at
 from .classes import ram_reader as ram_reader
 from .classes import rom_class_at as rom_class_at
 from .classes import rom_segment_at as rom_segment_at
+from .heap_objects import HEADER_FLAGS as HEADER_FLAGS
+from .heap_objects import HeapObject as HeapObject
+from .heap_objects import object_around as object_around
+from .heap_objects import read_object as read_object
+from .heap_objects import read_reference as read_reference
 from .object_layout import NO_LOCKWORD as NO_LOCKWORD
 from .object_layout import ClassSpec as ClassSpec
 from .object_layout import FieldSpec as FieldSpec

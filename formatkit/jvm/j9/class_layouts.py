@@ -21,8 +21,9 @@ from formatkit.jvm.j9.pools import read_pool
 from formatkit.jvm.j9.rom import ExtraClassFlag, FieldFlag, Member, MethodFlag, read_field
 from formatkit.jvm.j9.vm import Vm
 from formatkit.jvm.vm import linked_list
-from formatkit.model.objects import Object
+from formatkit.model.finding import Finding
 
+_SETTINGS = "the VM's settings for object layout"
 _DEEP_SCAN = "J9_EXTENDED_RUNTIME2_ENABLE_DEEPSCAN"
 _IS_VALUE_TYPE = 0x400
 _NO_LOCKWORD_TAG = 1
@@ -38,17 +39,25 @@ class LayoutCalculator:
         self._rams = ram_reader(vm)
         self._roms = self._rams.roms
         self._has_value_types = bool(self._vm.build_flag("J9VM_OPT_VALHALLA_VALUE_TYPES"))
+        self._damage = Damage()
         self._layouts: dict[int, ObjectLayout] = {}
 
     @cached_property
     def settings(self) -> VmSettings:
-        vm = self._vm
-        mode, line = vm.java_vm.lockwordMode.value(), vm.optional("dCacheLineSize")
-        if mode > MINIMIZE_FOOTPRINT or line > _WIDEST_CACHE_LINE:
-            raise BadDataError(f"no VM has lockword mode {mode} and cache lines of {line:,} bytes", vm.java_vm.address)
+        """As far as they can be read, with the defaults for the rest."""
+        vm, damage = self._vm, self._damage
+        mode = damage.attempt(_SETTINGS, None, self._number, "lockwordMode", MINIMIZE_FOOTPRINT) or 0
+        line = damage.attempt(_SETTINGS, None, self._number, "dCacheLineSize", _WIDEST_CACHE_LINE) or 0
+        exceptions = damage.attempt(_SETTINGS, None, self._lockword_exceptions) or {}
         flag = vm.constants("J9Consts").get(_DEEP_SCAN)
         deep_scan = flag is None or bool(vm.java_vm.extendedRuntimeFlags2.value() & flag)
-        return VmSettings(vm.reference_size, mode, self._lockword_exceptions(), self._hidden_fields(), line, deep_scan)
+        return VmSettings(vm.reference_size, mode, exceptions, self._hidden_fields(), line, deep_scan)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What is wrong with the VM's settings. With any, `layout` raises where a class's own numbers disagree."""
+        self._damage.attempt(_SETTINGS, None, lambda: self.settings)
+        return self._damage.findings
 
     def layout(self, ram: RamClass) -> ObjectLayout:
         def unknown_parent(address: int) -> int:
@@ -60,7 +69,12 @@ class LayoutCalculator:
             if address not in self._layouts:
                 self._layouts[address] = lay_out(self.spec(self._rams.read(address)), parent, self.settings)
             parent = self._layouts[address]
-        return self._layouts[ram.address]
+        layout = self._layouts[ram.address]
+        if self._damage.findings:
+            stored = ram.numbers(self._vm.memory.word_size)
+            if (layout.size, layout.lock_offset) != (ram.size, stored["lockOffset"]):
+                raise BadDataError("it depends on settings of the VM that are damaged")
+        return layout
 
     def spec(self, ram: RamClass) -> ClassSpec:
         rom = self._roms.read(ram.rom_class)
@@ -93,6 +107,12 @@ class LayoutCalculator:
             self._has_value_types and bool(field.modifiers & FieldFlag.NULL_RESTRICTED.value),
         )
 
+    def _number(self, name: str, most: int) -> int:
+        if (value := self._vm.optional(name)) > most:
+            field = self._vm.java_vm[name]
+            raise BadDataError(f"no VM has a {name} of {value:,}", field.address, field.type.size)
+        return value
+
     def _lockword_exceptions(self) -> dict[str, bool]:
         vm = self._vm
         if not (table := vm.java_vm.lockwordExceptions.cast("J9HashTable*")):
@@ -105,15 +125,12 @@ class LayoutCalculator:
 
     def _hidden_fields(self) -> dict[str, list[FieldSpec]]:
         vm = self._vm
-
-        def hidden(address: int) -> Object:
-            return vm.object("J9HiddenInstanceField", address)
-
         found: dict[str, list[FieldSpec]] = {}
-        first, what = vm.java_vm.hiddenInstanceFields.value(), "the list of hidden fields"
-        for field in map(hidden, linked_list(first, lambda at: hidden(at).next.value(), vm.limits, what)):
-            shape = read_field(vm.memory, field.shape.value(), range(1 << 64))
-            found.setdefault(self._roms.text(field.className.value()), []).append(self._field(shape))
+        head = vm.java_vm.hiddenInstanceFields.cast("J9HiddenInstanceField*")
+        for field in vm.walk(head, "next", self._damage, what=f"{_SETTINGS}: the list of hidden fields breaks off"):
+            with self._damage.reading(f"{_SETTINGS}: a hidden field"):
+                shape = read_field(vm.memory, field.shape.value(), range(1 << 64))
+                found.setdefault(self._roms.text(field.className.value()), []).append(self._field(shape))
         return found
 
 

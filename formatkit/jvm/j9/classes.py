@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from formatkit.errors import BadDataError, FaultError
-from formatkit.jvm.damage import Damage, Found, Unreadable, behind
+from formatkit.jvm.damage import Damage, Found, Unreadable, behind, or_none
+from formatkit.jvm.j9.pools import read_pool
 from formatkit.jvm.j9.primitives import align
 from formatkit.jvm.j9.rom import ClassFlag, RomClass, RomReader, rom_reader
 from formatkit.jvm.j9.vm import Vm
 from formatkit.jvm.vm import cached, linked_list, signed
 from formatkit.model.finding import Finding
+from formatkit.model.text import plural
 
 REFERENCES = "instanceDescription"
 LEAVES = "instanceLeafDescription"
@@ -30,7 +33,13 @@ _FIELDS = (
     "eyecatcher", "romClass", "superclasses", "classDepthAndFlags", "classLoader", "totalInstanceSize",
     "instanceDescription", "lockOffset", "backfillOffset", "finalizeLinkOffset", "nextClassInSegment",
 )  # fmt: skip
-_FIELDS_OF_SOME_BUILDS = ("instanceLeafDescription", "selfReferencingField1", "selfReferencingField2", "classFlags")
+_FIELDS_OF_SOME_BUILDS = (
+    "instanceLeafDescription",
+    "selfReferencingField1",
+    "selfReferencingField2",
+    "classFlags",
+    "subclassTraversalLink",
+)
 _DEPTH = 0xFFFF
 _REPLACED = 0x4000000
 _UNLOADING = 0x8000000
@@ -67,18 +76,35 @@ def class_segments(vm: Vm) -> Segments:
     damage, found, what = Damage(), [], "the class segments"
     with damage.reading(what):
         read = vm.layouts.reader("J9MemorySegment", _SEGMENT_FIELDS)
-        head = vm.java_vm.classMemorySegments.cast("J9MemorySegmentList*").nextSegment.cast("J9MemorySegment*")
-        for segment in vm.walk(head, "nextSegment", damage, what=what):
-            fields = read(segment.address)
-            found.append(Segment(segment.address, *(fields[name] for name in _SEGMENT_FIELDS)))
+        for address in _segment_addresses(vm, damage, what):
+            fields = read(address)
+            found.append(Segment(address, *(fields[name] for name in _SEGMENT_FIELDS)))
     found.sort(key=lambda segment: segment.base)
     ram = [segment for segment in found if segment.type & _MEMORY_TYPE_RAM_CLASS]
     rom = [segment for segment in found if segment.type & _MEMORY_TYPE_ROM_CLASS]
     return Segments(ram, rom, damage.findings)
 
 
+def _segment_addresses(vm: Vm, damage: Damage, what: str) -> Iterator[int]:
+    """Those on the list, and then any others of the pool from which it takes them (vm/segment.c)."""
+    owner, listed = vm.java_vm.classMemorySegments.cast("J9MemorySegmentList*"), set()
+    end = owner.nextSegment
+    for segment in vm.walk(end.cast("J9MemorySegment*"), "nextSegment", damage, what=what):
+        end = segment.nextSegment
+        listed.add(segment.address)
+        yield segment.address
+    # Damage to the pool is that pool's finding.
+    pool = or_none(lambda: read_pool(vm.input, owner.segmentPool.value(), Damage()))
+    if not pool or (pool.count or 0) <= len(listed) or not (lost := sorted(set(pool.elements()) - listed)):
+        return
+    if or_none(end.value) == 0:
+        message = f"the list of class segments ends early, after {len(listed):,} of the {pool.count:,} in its pool"
+        damage.add(Finding("error", message, None, end.address, end.type.size))
+    yield from lost
+
+
 class RamClass(NamedTuple):
-    """A J9Class's words as they are stored. The last four are None in a build that lacks them."""
+    """A J9Class's words as they are stored. The last five are None in a build that lacks them."""
 
     address: int
     eyecatcher: int
@@ -96,6 +122,7 @@ class RamClass(NamedTuple):
     self_referencing_1: int | None
     self_referencing_2: int | None
     class_flags: int | None
+    next_in_hierarchy: int | None
 
     @property
     def depth(self) -> int:
@@ -235,10 +262,40 @@ def all_ram_classes(vm: Vm) -> Found[RamClass]:
     """Every RAM class, in address order, from each segment's list as in allClassesNextDo (vm/segment.c)."""
     reader, damage = ram_reader(vm), Damage()
     found: dict[int, RamClass] = {}
+    # By segment, the address of the link that ends its list.
+    ends: dict[Segment, int] = {}
     for segment in class_segments(vm).ram:
+        ends[segment] = segment.base
         with damage.reading(f"the classes of the segment at {segment.address:#x}"):
-            found.update((ram.address, ram) for ram in _ram_classes_of(reader, segment, damage))
+            for ram in _ram_classes_of(reader, segment, damage):
+                found[ram.address] = ram
+                ends[segment] = reader.field_address(ram, "nextClassInSegment")
+    lost = list(_lost_classes(reader, found))
+    losers = Counter(filter(None, (_segment_of(class_segments(vm).ram, ram.address) for ram in lost)))
+    for segment, count in losers.items():
+        if or_none(vm.memory.word, ends[segment]) == 0:
+            more = plural(count, "further class", "further classes")
+            message = f"the classes of the segment at {segment.address:#x} end early: the ring of subclasses has {more}"
+            damage.add(Finding("error", message, None, ends[segment], vm.memory.word_size))
+    found |= {ram.address: ram for ram in lost}
     return Found(sorted(found.values()), damage.findings)
+
+
+def _lost_classes(reader: RamReader, listed: dict[int, RamClass]) -> Iterator[RamClass]:
+    """Those that only subclassTraversalLink leads to. Every loaded class is on that ring."""
+    known = set(listed)
+    for ram in listed.values():
+        link = ram.next_in_hierarchy if ram.state == "loaded" else None
+        while link and link not in known and reader.has_eyecatcher(link) and (lost := or_none(reader.read, link)):
+            known.add(link)
+            yield lost
+            link = lost.next_in_hierarchy
+
+
+def _segment_of(segments: list[Segment], address: int) -> Segment | None:
+    """The last of some sorted segments that starts at or before an address."""
+    after = bisect_right(segments, address, key=lambda segment: segment.base)
+    return segments[after - 1] if after else None
 
 
 def ram_class_at(vm: Vm, address: int) -> RamClass | None:
@@ -303,9 +360,8 @@ def all_rom_classes(vm: Vm) -> RomClasses:
 
 def rom_segment_at(vm: Vm, address: int) -> Segment | None:
     """The segment of ROM classes whose used part holds an address."""
-    segments = class_segments(vm).rom
-    after = bisect_right(segments, address, key=lambda segment: segment.base)
-    return segments[after - 1] if after and address < segments[after - 1].alloc else None
+    segment = _segment_of(class_segments(vm).rom, address)
+    return segment if segment and address < segment.alloc else None
 
 
 def rom_class_at(vm: Vm, address: int) -> RomClass | None:

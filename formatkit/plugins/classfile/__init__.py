@@ -8,7 +8,7 @@ from formatkit import AT, MEMBER, Column, Format, Input, Place, hookimpl, lazy
 from formatkit.plugins.stackmap.provider import StackMap, StackMapProvider
 
 MAGIC = b"\xca\xfe\xba\xbe"
-OLDEST_VERSION, NEWEST_VERSION = 45, 69
+OLDEST_VERSION, NEWEST_VERSION = 45, 71
 
 _places: Callable[..., Iterable[Place]] = lazy.function(f"{__name__}.decoder:places")
 
@@ -33,6 +33,7 @@ class ClassFiles(Format):
 
     decode = lazy.function(f"{__name__}.decoder:decode")
     batches = lazy.function(f"{__name__}.decoder:batches")
+    check = lazy.function(f"{__name__}.decoder:check")
 
     def probe(self, input: Input) -> bool:
         return is_class_file(input)

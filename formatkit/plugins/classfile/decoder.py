@@ -21,7 +21,6 @@ from formatkit import (
     Table,
     UsageError,
     lazy,
-    plural,
 )
 from formatkit.jvm import decode_modified_utf8, decode_name
 from formatkit.plugins.classfile import ClassFiles, class_members, is_class_file
@@ -30,7 +29,6 @@ from formatkit.plugins.stackmap.provider import StackMap
 
 _PARSER = lazy.module("formatkit.plugins.classfile.class_file_ksy")
 _CLASSES_A_BATCH = 512
-_ARCHIVE_ENDINGS = (".jar", ".jmod", ".war", ".ear", ".zip")
 _TITLE_FIELDS = ("attribute_name_index", "name_index", "descriptor_index", "class_index", "inner_class_index")
 
 # The names of access flags depend on what has them (JVMS 4.1, 4.5, 4.6, 4.7.6 and 4.7.24).
@@ -68,11 +66,11 @@ def _classes(input: Input) -> Iterator[ClassFile | Finding]:
             yield ClassFile(archive.read(name), input.settings.base or 0, name)
         except FormatkitError as error:
             yield replace(Finding.from_error(error), member=name)
-    # A jar in a jmod is a file that the module installs, and holds none of the module's classes.
-    nested = [name for name in archive.names() if name.lower().endswith(_ARCHIVE_ENDINGS)]
-    if nested and input.source.container != "jmod":
-        what = f"{plural(len(nested), 'archive')} inside, such as {nested[0]}"
-        yield Finding("warning", f"not opened: {what}; give each as an input of its own")
+
+
+def check(input: Input) -> Iterator[Finding]:
+    for found in _classes(input):
+        yield from [found] if isinstance(found, Finding) else found.check()
 
 
 def stack_maps(input: Input) -> Iterator[StackMap | Finding]:

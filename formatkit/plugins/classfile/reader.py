@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from formatkit import BadDataError, Finding, plural
-from formatkit.jvm import decode_name
+from formatkit.jvm import decode_modified_utf8, decode_name
 from formatkit.plugins.classfile import MAGIC, NEWEST_VERSION, OLDEST_VERSION
 from formatkit.plugins.stackmap.provider import StackMap
 
 UTF8, CLASS, NAME_AND_TYPE = 1, 7, 12
 
 _COUNT_AT = 8
+_FIRST_WITH_STACK_MAPS = 50
+_FIRST_WITH_PREVIEWS, _PREVIEW = 56, 0xFFFF
 _NUMBERS = {3: ">i", 4: ">f", 5: ">q", 6: ">d"}
 _SIZES = {3: 5, 4: 5, 5: 9, 6: 9, 7: 3, 8: 3, 9: 5, 10: 5, 11: 5, 12: 5, 15: 4, 16: 3, 17: 5, 18: 5, 19: 3, 20: 3}
 _SIZE_OF_TAG = tuple(_SIZES.get(tag, 0) for tag in range(256))
@@ -77,6 +79,19 @@ class ConstantPool:
             raw = data[start : start + int.from_bytes(data[start - 2 : start])]
             text = self.texts[index] = decode_name(raw)
         return text
+
+    def encoding_faults(self) -> Iterator[BadDataError]:
+        """One for each Utf8 constant that is not modified UTF-8."""
+        data = self._data
+        for slot, position in enumerate(self._positions):
+            if position and data[position] == UTF8:
+                start, length = position + 3, self._u2(position + 1)
+                raw = data[start : start + length]
+                if len(raw) == length and (0 in raw or not raw.isascii()):
+                    try:
+                        decode_modified_utf8(raw)
+                    except UnicodeDecodeError:
+                        yield BadDataError(f"constant #{slot} is not modified UTF-8", self._base + start, length)
 
     def class_name(self, index: int) -> str:
         if (name := self._class_names.get(index)) is None:
@@ -149,6 +164,12 @@ class ClassFile:
         message = f"the class is followed by {plural(left, 'byte')}"
         return [Finding("error", message, self.at, self.at + self.end, left, member=self.member)]
 
+    def check(self) -> list[Finding]:
+        """All findings, with those that take a look at every constant."""
+        for error in self.pool.encoding_faults():
+            self._report(error)
+        return self.findings + self.surplus()
+
     def _report(self, error: BadDataError) -> None:
         self.findings.append(replace(Finding.from_error(error, at=self.at), member=self.member))
 
@@ -160,6 +181,10 @@ class ClassFile:
         if not OLDEST_VERSION <= self.major_version <= NEWEST_VERSION:
             message = f"version {self.major_version} is unknown; it is read as Java {release_of(NEWEST_VERSION)}'s"
             self.findings.append(Finding("warning", message, self.at, self.at + 6, 2, member=self.member))
+        if self.major_version >= _FIRST_WITH_PREVIEWS and self.minor_version not in (0, _PREVIEW):
+            version = f"{self.major_version}.{self.minor_version}"
+            problem = f"there is no version {version}: from {_FIRST_WITH_PREVIEWS} on, the minor is 0 or {_PREVIEW}"
+            self._report(BadDataError(problem, self.at + 4, 2))
         self._part = "constant pool"
         position = self.pool.index()
         _, this_class, super_class, interface_count = _four_u2(data, position)
@@ -218,6 +243,9 @@ class ClassFile:
             self._report(BadDataError(message, self.at + start - 4, 4))
 
     def _add_stack_map(self, method: int, bytecode: range, start: int, end: int) -> None:
+        # Before its version, the name of an attribute means nothing to a VM (JVMS 4.7).
+        if (self.major_version or 0) < _FIRST_WITH_STACK_MAPS:
+            return
         flags, name_index, descriptor_index, _ = _four_u2(self.data, method)
         name = self._name(self.pool.text, name_index, method + 2)
         signature = self._name(self.pool.text, descriptor_index, method + 4)

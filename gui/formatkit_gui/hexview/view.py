@@ -34,6 +34,7 @@ from formatkit_gui.widgets.rows import ENTER_KEYS
 from formatkit_gui.widgets.theme import code_font, colours
 
 _FIELDS_AHEAD = 1024
+_LONGEST_VALUE = 200
 _WHEEL_UNITS_A_ROW = 40
 
 
@@ -98,7 +99,7 @@ class HexView(QWidget):
         session, space = self._session, self._selection.space
         lines = []
         if self._fields and (field := self._fields.at(address)):
-            value = "" if field.node.value is None else f" = {value_text(field.node)}"
+            value = "" if field.node.value is None else f" = {value_text(field.node, _LONGEST_VALUE)}"
             lines += [field.path + value, field.node.text or ""]
         if not space.memory.has(address):
             lines.append(str(space.memory.fault(address)))

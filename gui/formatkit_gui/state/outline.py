@@ -43,7 +43,7 @@ class Item:
         self.expanded = False
         self.path: str = "" if parent is None else parent.path if span else join_path(parent.path, node.name)
         self.label = f"[{span.start} … {span.stop - 1}]" if span else printable(node.name)
-        self.value = "" if span else value_text(node)[:_LONGEST_CELL]
+        self.value = "" if span else value_text(node, _LONGEST_CELL)[:_LONGEST_CELL]
         self.meaning = "" if span else printable((node.text or "")[:_LONGEST_CELL])
         self.at, self.size = (None, 0) if span else (node.at, node.size or 0)
 

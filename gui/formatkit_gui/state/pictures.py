@@ -117,5 +117,5 @@ def _agreement(parts: Sequence[Node], extent: range, data: bytes, order: Literal
 
 def _short_value(node: Node) -> str:
     if node.text and len(node.text) <= _LONGEST_MEANING:
-        return f"{value_text(node)} ({printable(node.text)})"
-    return value_text(node)
+        return f"{value_text(node, _LONGEST_MEANING)} ({printable(node.text)})"
+    return value_text(node, _LONGEST_MEANING)

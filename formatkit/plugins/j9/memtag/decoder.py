@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 _PARSER = lazy.module("formatkit.plugins.j9.memtag.j9_memtag_ksy")
 _SIZE_AS_STORED = -1
+_LONGEST_PATTERN = 8
+_LONGEST_FILL = 1 << 20
 _STATES = ("live", "freed", "damaged")
 _PARTS = (None, "header", "padding", "footer")
 
@@ -125,9 +127,32 @@ def _overwritten(
     else:
         reach = overwrite.at + len(overwrite.found) - block.data(memory) - block.size
         distance = f"up to {plural(reach, 'byte')} past its end"
+        if _runs_on(memory, block, overwrite):
+            distance = f"at least {plural(reach, 'byte')} past its end"
+            more = _fill(memory, block, overwrite) + more
     message = f"the {overwrite.part} of the {_describe(block, names)} is overwritten, {distance}{more}"
     expected, found = overwrite.expected.hex(" "), overwrite.found.hex(" ")
     return Finding("error", message, block.address, overwrite.at, len(overwrite.found), expected, found)
+
+
+def _runs_on(memory: Memory, block: j9.Block, overwrite: j9.Overwrite) -> bool:
+    """Whether the damage takes in the last byte that is checked, so that its end is not known."""
+    return overwrite.part != "header" and overwrite.at + len(overwrite.found) == block.end(memory)
+
+
+def _fill(memory: Memory, block: j9.Block, overwrite: j9.Overwrite) -> str:
+    """How far an overrun goes on, if it wrote one value over and over."""
+    pattern, end = overwrite.found[-_LONGEST_PATTERN:], block.end(memory)
+    if not overwrite.found.endswith(pattern * 2):
+        return ""
+    run = 0
+    while run < _LONGEST_FILL and memory.peek(end + run, len(pattern)) == (pattern, None):
+        run += len(pattern)
+    if not run:
+        return ""
+    memory.read(end, run)  # So that a snapshot has it.
+    reach = plural(end + run - block.data(memory) - block.size, "byte")
+    return f"; the same value runs on to {reach} past its end, and any block that lay there is lost"
 
 
 def _neighbours(blocks: j9.Blocks, index: int, names: j9.SiteNames) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from formatkit import Finding, Input, InputError, Memory, bit_node, plural
@@ -51,6 +52,21 @@ def check_puddles(input: Input) -> list[Finding]:
 def pool_findings(input: Input, pool: j9.Pool) -> list[Finding]:
     if _is_outvoted(input, pool):
         return [_wrong_shape(input, pool)]
+    return [*_wrong_back_links(input, pool), *_wrong_total(input, pool)]
+
+
+def _wrong_back_links(input: Input, pool: j9.Pool) -> Iterator[Finding]:
+    field, before = j9.pool_layouts(input).field("puddle", "prev_puddle"), 0
+    for puddle in pool.puddles:
+        if puddle.previous != before:
+            which = f"follows {before:#x}" if before else "is the first"
+            message = f"prevPuddle of the puddle at {puddle.address:#x} leads to {puddle.previous:#x}, but it {which}"
+            at = puddle.address + field.offset
+            yield Finding("error", message, pool.address, at, field.size, f"{before:#x}", f"{puddle.previous:#x}")
+        before = puddle.address
+
+
+def _wrong_total(input: Input, pool: j9.Pool) -> list[Finding]:
     memory, counted = input.memory, sum(puddle.used for puddle in pool.puddles)
     # Where a puddle's count and bitmap differ, that is the puddle's finding.
     if not pool.whole or pool.count == counted or any(p.used != len(p.used_slots()) for p in pool.puddles):
@@ -92,6 +108,10 @@ def check_puddle(input: Input, puddle: j9.Puddle, damage: Damage) -> None:
         if not holes_are_free.all():
             hole = int(holes_are_free.argmin()) * j9.HOLE_FREQUENCY
             damage.add(_wrong_bit(memory, puddle, hole, "is a hole, but is marked used", 1))
+    # poolPuddle_init marks the whole of the last word free.
+    spare = range(puddle.shape.elements, 8 * len(puddle.bitmap))
+    if used := [slot for slot in spare if not puddle.bitmap[slot // 8] & (0x80 >> (slot % 8))]:
+        damage.add(_wrong_bit(memory, puddle, used[0], "is past the last one, but is marked used", 1))
     # Raw bytes need hold no more than the header and the bitmap.
     has_slots = (last := puddle.element(puddle.shape.elements - 1)) and (input.source.process or memory.has(last))
     chain = damage.attempt("the free chain", puddle.address, _free_chain, input, puddle) if has_slots else None

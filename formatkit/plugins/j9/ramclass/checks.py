@@ -22,7 +22,8 @@ def check(input: Input) -> list[Finding]:
     unchecked.add(*j9.class_segments(vm).findings)
     known, strays = {ram.address for ram in classes}, j9.all_rom_classes(vm).strays
     # The settings are the VM's, so damage to them is no class's finding.
-    can_compare = damage.attempt("the VM's settings for object layout", None, lambda: j9.layout_calculator(vm).settings)
+    damage.add(*j9.layout_calculator(vm).findings)
+    can_compare = not damage.findings
     for ram in classes:
         if ram.state == "unloading":
             continue  # What it points at may be freed already.

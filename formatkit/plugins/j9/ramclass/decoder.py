@@ -37,7 +37,7 @@ def class_table(vm: j9.Vm) -> Table:
 
 
 def field_table(vm: j9.Vm) -> Table:
-    damage = Damage()
+    damage = Damage(j9.layout_calculator(vm).findings)
     found = [(ram, layout) for ram in j9.all_ram_classes(vm).items if (layout := _layout(vm, ram, damage))]
     counts = np.array([len(layout.fields) for _, layout in found], np.intp)
     owners = np.repeat(np.arange(len(found)), counts)
@@ -146,13 +146,16 @@ def _identity(reader: j9.RamReader, ram: j9.RamClass, damage: Damage) -> Iterato
         yield Node("superclass", parent, kind="address", text=name, at=at, size=size, link=Link(parent, "j9.ramclass"))
     yield _field(reader, ram, "classDepthAndFlags", f"depth {ram.depth}")
     yield _field(reader, ram, "classLoader", link=Link(ram.loader, "struct", {"type": "J9ClassLoader"}))
+    stored = reader.vm.object("J9Class", ram.address)
+    if stored.has("classObject") and (mirror := or_none(stored.classObject.value)):
+        yield _field(reader, ram, "classObject", link=Link(mirror, "j9.object"))
 
 
 def _instance(vm: j9.Vm, ram: j9.RamClass, damage: Damage) -> Iterator[Node]:
     reader, unchecked = j9.ram_reader(vm), Damage()
     layout = unchecked.attempt("the fields are not known", ram.address, j9.layout_calculator(vm).layout, ram)
     damage.add(*as_warnings(unchecked.findings))
-    if layout and ram.state == "loaded":
+    if layout and ram.state == "loaded" and not j9.layout_calculator(vm).findings:
         check_layout(vm, ram, damage)
     for name, value in ram.numbers(reader.memory.word_size).items():
         node = _field(reader, ram, name, _meaning(name, value, ram.size, reader.vm.reference_size, layout))
