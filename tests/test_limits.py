@@ -72,7 +72,7 @@ def test_a_zip_bomb_whether_or_not_it_states_its_size(tmp_path, stated_size):
     if stated_size:
         struct.pack_into("<I", data, data.rindex(b"PK\1\2") + 24, stated_size)
     done = run_capped("check", put(tmp_path / "bomb.jar", data), "classfile")
-    assert_ends(done, 1, "cannot unpack Big.class" if stated_size else "--max-string")
+    assert_ends(done, 1, "Big.class has a wrong CRC" if stated_size else "--max-string")
 
 
 def test_a_limit_holds_for_a_cached_file_too_and_can_be_raised(tmp_path):

@@ -413,8 +413,9 @@ class Input:
             with self.registry.blaming(format), self.memory.decoding(format.name):
                 yield
         except UnavailableError as error:
-            self._unsupported[format.name] = str(error)
-            raise UnavailableError(f"{format.name} is unavailable: {error}") from None
+            # A format's check may go through its own listing, which has named it already.
+            self._unsupported[format.name] = str(error).removeprefix(f"{format.name} is unavailable: ")
+            raise UnavailableError(f"{format.name} is unavailable: {self._unsupported[format.name]}") from None
         except InputError:
             if self.source.identified:
                 raise self.nothing_applies() from None
@@ -429,10 +430,14 @@ class Input:
     def _batches(self, format: Format, options: Options) -> Iterator[Table]:
         """At least one, so that even a listing with no rows has columns."""
         with self._asking(format):
+            # Options may say how to read what can't be read by itself.
+            has_options = any(options[option.name] != option.default for option in format.options)
+            if not has_options and (lack := format.unavailable(self)):
+                raise UnavailableError(lack)
             batches = iter(format.batches(self, options))
             first = _signed(next(batches, table.Table.from_rows(format.columns, [])), format)
         # "No rows" would pass for an answer, though the input could only be taken as bytes.
-        if self.source.identified and not len(first) and not first.findings:
+        if self.source.identified and self.memory.has(self.start) and not len(first) and not first.findings:
             raise self.nothing_applies()
         batch: Table | None = first
         while batch is not None:

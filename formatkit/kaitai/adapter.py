@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from formatkit.errors import UsageError
-from formatkit.kaitai.failures import is_absence, is_meaningless
+from formatkit.kaitai.failures import is_absence
 from formatkit.kaitai.reading import Reading, Record, Span
 from formatkit.kaitai.schema import FieldSpec, Schema
 from formatkit.kaitai.stream import Stream
@@ -53,6 +53,7 @@ def read(schema: Schema, memory: Memory, at: int, size: int | None, params: Mapp
         except Exception as error:
             reading.fail(error, root)
         stream.finish(root)
+        reading.is_optional = True
         for record in reading.pending:  # Instances add to the list as it is gone through.
             if reading.budget.exhausted:
                 break
@@ -117,13 +118,7 @@ def _fail_instance(reading: Reading, record: Record, field: FieldSpec, error: Ex
             return
         span = reading.current = record.fields[field.name] = Span(field, record.span, record.span.stream)
         span.start = span.end = record.span.start
-    failed = reading.current
     reading.fail(error, record.span)
-    # Kaitai works an instance out only when it is asked for, so a spec may have some that suit only certain records.
-    if failed is record.fields.get(field.name) and is_meaningless(error) and (field.computed or not failed.extent):
-        reading.excuse(failed)
-        if not broken:
-            reading.broken.discard(record.span)
 
 
 def _read_text(reading: Reading, record: Record) -> None:

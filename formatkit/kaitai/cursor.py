@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from kaitaistruct import KaitaiStream
 
 from formatkit.errors import BadDataError, FaultError
-from formatkit.kaitai.failures import ShortError
+from formatkit.kaitai.failures import NegativeSizeError, ShortError
 from formatkit.memory.space import Memory
 from formatkit.model.text import plural
 
@@ -133,7 +133,7 @@ class Cursor(KaitaiStream):  # type: ignore[misc]
         address = self.base + self.position
         if size <= 0:
             if size < 0:
-                raise BadDataError(f"its size is negative ({size})", address)
+                raise NegativeSizeError(f"its size is negative ({size})", address)
             return b""
         if self.position + size > self.reach or (size > _LONGEST_LOOK and self.available(size) < size):
             raise self.shortage(size)

@@ -26,14 +26,20 @@ class ShortError(BadDataError):
         return self
 
 
+class NegativeSizeError(BadDataError):
+    """The expression for a size gave less than zero."""
+
+
 def is_absence(error: Exception) -> bool:
     """Whether an expression used a field that has no value."""
     return isinstance(error, AttributeError) or (isinstance(error, TypeError) and "NoneType" in str(error))
 
 
-def is_meaningless(error: Exception) -> bool:
+def is_meaningless(error: Exception, is_computed: bool) -> bool:
     """Whether an expression does not suit the values that it met, as against data that breaks a rule or is cut."""
-    return isinstance(error, AttributeError | TypeError | ValueError | IndexError | ArithmeticError)
+    if isinstance(error, UnicodeDecodeError):
+        return is_computed
+    return isinstance(error, AttributeError | TypeError | ValueError | IndexError | ArithmeticError | NegativeSizeError)
 
 
 def finding_for(error: Exception, extent: range, follows: bool) -> Finding:

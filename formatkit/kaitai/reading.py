@@ -9,7 +9,7 @@ from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
 from formatkit.errors import LimitError
-from formatkit.kaitai.failures import finding_for
+from formatkit.kaitai.failures import finding_for, is_meaningless
 from formatkit.kaitai.schema import FieldSpec, Schema, TypeSpec, python_name
 from formatkit.limits import Limits
 from formatkit.memory.space import Memory
@@ -140,7 +140,8 @@ class Reading:
     `pending` are the records whose instances are still to be read, and `placed` each stream's instances
     with a position. `broken` are the fields that an error cut short. `damaged` has each field with a
     finding in or below it and, for an array, the elements concerned. `spaces` gives the field whose
-    `process` made each space.
+    `process` made each space. `is_optional` is set once only instances are left, which Kaitai reads when they are asked
+    for: a spec may have some that suit only certain records.
     """
 
     current: Span
@@ -158,6 +159,7 @@ class Reading:
         self.processes = False
         self.spaces: dict[Memory, Span] = {}
         self.inflated = 0
+        self.is_optional = False
         self._excused = 0
 
     def fail(self, error: Exception, resume: Span) -> None:
@@ -165,6 +167,8 @@ class Reading:
         failed = self.current
         self.unwind(resume)
         self.report(failed, self._in_input(finding_for(error, failed.extent, follows=self.has_failed), failed))
+        if self.is_optional and is_meaningless(error, failed.field.computed):
+            self.excuse(failed)
 
     def excuse(self, span: Span) -> None:
         """Make a warning of the error of an instance that has no meaning for its record."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from formatkit.errors import BadDataError, LimitError
 from formatkit.kaitai.cursor import NUMBER_CODES, Cursor
-from formatkit.kaitai.failures import ShortError
+from formatkit.kaitai.failures import NegativeSizeError, ShortError
 from formatkit.kaitai.reading import Record, Span
 from formatkit.limits import DEEPEST
 from formatkit.memory.space import Memory
@@ -129,7 +129,7 @@ class Stream(Cursor):
         self.align_to_byte()
         size = max(0, self.size() - self.position) if size is None else size
         if size < 0:
-            raise BadDataError(f"its size is negative ({size})", self.base + self.position)
+            raise NegativeSizeError(f"its size is negative ({size})", self.base + self.position)
         inner = self._inner(self.memory, self.base + self.position, size)
         if (left := self.reach - self.position) < size:
             inner.reach, inner.bound = max(0, left), self.bound

@@ -151,13 +151,14 @@ class Layouts:
         return found
 
     def lacking(self, needed: Iterable[str]) -> str | None:
-        """What to say of the first of these, such as "Klass" or "Klass._name", that this build does not describe."""
+        """What to say of the first of these that this build does not describe.
+
+        Each is like "Klass" or "Klass._name", or several with "|" between them, of which one will do.
+        """
         for each in needed:
-            struct, _, name = each.partition(".")
-            try:
-                self.field(struct, name) if name else self.struct(struct)
-            except UnavailableError as error:
-                return str(error)
+            choices = [choice.partition(".")[::2] for choice in each.split("|")]
+            if not any(self.find(struct, name) if name else struct in self.structs for struct, name in choices):
+                return f"the VM's type database has no {each.replace('|', ' or ')}"
         return None
 
     def offset(self, struct: str, name: str) -> int:

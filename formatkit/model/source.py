@@ -107,7 +107,7 @@ class Process:
     files: list[MappedFile] = field(default_factory=list)
     auxv: Mapping[int, int] = field(default_factory=dict)
     live: bool = False
-    signal_code: int | None = None
+    signal_code: int | None = field(default=None, compare=False)
 
     def file_at(self, address: int) -> tuple[MappedFile, int] | None:
         """The mapping of a file that holds an address, and the distance from where that file was loaded."""

@@ -219,3 +219,18 @@ def test_a_cut_core_is_not_said_to_be_another_programs(tmp_path):
     core = App().save(tmp_path / "core")
     core.write_bytes(core.read_bytes()[:200])
     assert run("info", core, "--json").document["warnings"] == ["no JVM was found in what the dump holds"]
+
+
+@pytest.mark.parametrize(
+    ("redirection", "status", "message"), [(">&-", 2, "standard output is closed"), ("2>&-", 0, "")]
+)
+def test_a_closed_stream_gives_no_traceback(redirection, status, message):
+    script = f'exec "$@" {redirection}'
+    done = subprocess.run(["sh", "-c", script, "-", *COMMAND, "decode", FRAMES_CLASS], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.removeprefix("formatkit: error: ").strip()) == (status, message)
+
+
+def test_info_keeps_the_flags_behind_all(tmp_path):
+    core = App(flags={"UseG1GC": True}).save(tmp_path / "a core")
+    brief, whole = run("info", core).out, run("info", core, "--all").out
+    assert ("UseG1GC" in brief, "UseG1GC" in whole, f"formatkit info '{core}' --all" in brief) == (False, True, True)

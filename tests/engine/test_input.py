@@ -20,6 +20,8 @@ from formatkit import (
     UsageError,
     hookimpl,
 )
+from tests.support.classes import FRAMES
+from tests.support.dumps import registry_with
 
 BASE = 0x100
 
@@ -174,3 +176,26 @@ def test_a_check_that_gives_no_finding_is_blamed():
 
     (finding,) = opened(Careless()).check()
     assert "plugin of-pair failed in pair: TypeError: it gave 'bad'" in finding.message
+
+
+def test_a_lone_name_and_an_address_as_text_are_taken_as_they_are_meant(registry):
+    input = formatkit.open(FRAMES, registry=registry)
+    at = input.list("stackmap")[0]["at"]
+    assert input.check("stackmap") == []
+    assert input.whatis(hex(at)) == input.whatis(at)
+    assert input.decode("stackmap", hex(at)).values() == input.decode("stackmap", at).values()
+    assert len(input.listing("stackmap", where="method=loop", group_by="method").table()) == 1
+
+
+def test_whatis_names_the_field_of_a_format_that_only_decodes():
+    class Pair(Format):
+        name = "pair"
+
+        def probe(self, input):
+            return True
+
+        def decode(self, input, at, options):
+            fields = [Node(name, input.memory.u8(at), at=at, size=1) for at, name in enumerate("xy")]
+            return Node("pair", at=0, size=2, children=fields)
+
+    assert formatkit.open(b"\1\2", registry=registry_with(Pair())).whatis(1)[-1].text == "field y = 2"

@@ -111,7 +111,7 @@ def test_the_given_size_is_the_end(parse):
         ("records", "cafe 01 7f 00", "records[0].body", "needs 127 bytes at 0x4, but the data ends at 0x5"),
         ("text", "41 ff 00", "name", "the text at 0x0 is not UTF-8: it has ff at offset 1"),
         ("text", "41 42", "name", "needs a terminator (00) after 0x0, but the data ends at 0x2"),
-        ("offsets", "00 00", "ratio", "an expression divides by zero"),
+        ("offsets", "00 00", "ratio", "no value here: an expression divides by zero"),
         ("offsets", "50 01", "far", "needs 2 bytes at 0x50, but address 0x50 is not mapped (the data ends at 0x2)"),
         ("blob", "ffffffff 00", "data", "needs 4,294,967,295 bytes at 0x4, but the data ends at 0x5"),
         ("shifting", "ffffffff", "size", "an expression shifts left by 4,294,967,295 bits"),
@@ -169,9 +169,9 @@ def test_a_higher_limit_lets_the_same_input_through(parse):
     assert not parse("empties", "00001000").all_findings()
 
 
-def test_nesting_past_pythons_own_limit_is_a_finding(parse):
+def test_nesting_past_what_the_stack_holds_is_a_finding(parse):
     (finding,) = parse("bottomless", "00", limits=Limits(depth=10**6)).all_findings()
-    assert "too deeply" in finding.message
+    assert "past the 5,000 levels" in finding.message
 
 
 @given(st.binary(max_size=24))

@@ -1,5 +1,9 @@
 """Any .ksy, on the command line and from Python."""
 
+import gzip
+import json
+import os
+import time
 import zipfile
 from pathlib import Path
 
@@ -7,7 +11,9 @@ import pytest
 
 import formatkit
 from formatkit.kaitai import compiler
+from formatkit.kaitai.cache import cache_folder
 from formatkit.testing import Image, check_transcript, run
+from tests.support.dumps import run_capped
 
 SPEC = """
 meta: {id: packet, title: A packet, endian: be, imports: [/shared/point]}
@@ -91,3 +97,94 @@ def test_only_the_pinned_compiler_is_installed(folder, monkeypatch):
 def test_a_parameter_must_fit_its_type(folder, count):
     result = run("decode", "packet.bin", "packet.ksy", "-I", "library", "-o", f"count={count}", "-o", "shape=line")
     assert (result.status, f"option count: a u1 is from 0 to 255, not {count}" in result.err) == (2, True)
+
+
+def decode(folder, spec, data, *options):
+    (folder / "t.ksy").write_text(f"meta: {{id: t, endian: be}}\n{spec}")
+    (folder / "t.bin").write_bytes(data)
+    return run("decode", "t.bin", "t.ksy", *options)
+
+
+def test_a_leading_zero_means_octal_as_for_the_official_compiler(folder):
+    spec = "seq: [{id: a, size: 010}, {id: b, type: u1, enum: e}]\nenums: {e: {011: nine}}"
+    assert decode(folder, spec, bytes(8) + b"\x09", "--values").document == {"a": "00" * 8, "b": "nine"}
+
+
+@pytest.mark.parametrize("contents", ["[0xfeedface]", "0xfeedface", "[1, 300]", "['0x1234']"])
+def test_a_number_that_is_no_byte_is_named_with_its_line(folder, contents):
+    status, _, err = decode(folder, f"seq:\n  - id: magic\n    contents: {contents}", b"")
+    assert (status, "t.ksy:4: contents are bytes" in err) == (2, True)
+
+
+def test_an_absolute_import_is_found_in_a_folder_around_the_spec(folder):
+    (deep := folder / "library" / "net" / "work").mkdir(parents=True)
+    (deep / "packet.ksy").write_text(SPEC)
+    assert formatkit.load_spec(deep / "packet.ksy").files[1] == folder / "library" / "shared" / "point.ksy"
+
+
+def test_a_spec_of_the_packing_gets_the_files_own_bytes(folder):
+    spec = """seq: [{id: head, type: head}]
+types: {head: {seq: [{id: magic, contents: [0x1f, 0x8b]}, {id: how, type: u1}]}}"""
+    expected = {"head": {"magic": "1f8b", "how": 8}}
+    done = decode(folder, spec, gzip.compress(b"hello"), "--values")
+    assert (done.status, done.document, done.err) == (0, expected, "")
+    assert formatkit.open("t.bin").decode("t.ksy")["head.how"].value == 8
+    assert decode(folder, "seq: [{id: a, contents: hello}]", gzip.compress(b"hello")).status == 0
+
+
+@pytest.mark.parametrize(
+    ("instances", "status"),
+    [
+        ("{a: {pos: 0, size: 3, type: str, encoding: ASCII}, b: {pos: 0, size: 3, type: str, encoding: UTF-16BE}}", 0),
+        ("{a: {pos: 0, size: 3, type: str, encoding: UTF-16BE}}", 1),
+        ("{n: {value: 1, if: false}, a: {pos: 0, type: cell}}\ntypes: {cell: {seq: [{id: s, size: _parent.n}]}}", 0),
+        ("{a: {pos: 2, type: u4}}", 1),
+    ],
+    ids=["two encodings", "one encoding", "no meaning", "cut short"],
+)
+def test_an_instance_with_no_meaning_is_a_warning_and_damage_is_an_error(folder, instances, status):
+    done = decode(folder, f"instances: {instances}", b"abc")
+    assert (done.status, ("warning: no value here", "error: ")[status] in done.out) == (status, True)
+
+
+@pytest.mark.parametrize("output", ["--all", "--json", "--values"])
+def test_nesting_goes_as_deep_as_the_option_allows(folder, output):
+    spec = "seq: [{id: a, type: u1}, {id: inner, type: t, if: a != 0}]"
+    done = decode(folder, spec, b"\1" * 600 + b"\0", "--max-depth", "1000", output)
+    assert (done.status, done.out.count("inner")) == (0, 600)
+
+
+def test_values_are_written_as_the_json_module_would(folder):
+    spec = """seq:
+  - {id: none, type: u1, repeat: expr, repeat-expr: 0}
+  - {id: named, type: u1, enum: e, repeat: expr, repeat-expr: 2}
+  - {id: empty, type: nothing}
+  - {id: real, type: f4, repeat: expr, repeat-expr: 1}
+  - {id: rest, type: s1, repeat: eos}
+types: {nothing: {}}
+enums: {e: {1: one}}"""
+    done = decode(folder, spec, b"\1\2\x3f\xc0\0\0" + bytes(range(256)) * 300, "--values")
+    rest = [*range(128), *range(-128, 0)] * 300
+    expected = {"none": [], "named": ["one", 2], "empty": {}, "real": [1.5], "rest": rest}
+    assert done.out == json.dumps(expected, indent=2) + "\n"
+
+
+def test_a_long_text_costs_little_more_than_itself(folder):
+    decode(folder, "seq: [{id: a, type: str, encoding: UTF-8, size-eos: true}]", bytes(60 << 20), "--depth", "0")
+    assert run_capped("decode", "t.bin", "t.ksy", megabytes=700).returncode == 0
+
+
+@pytest.mark.parametrize("kept", [0, 300])
+def test_a_parser_that_was_cut_short_in_the_cache_is_built_again(folder, kept):
+    spec, before = (
+        f"seq: [{{id: cut_{kept}_{os.getpid()}_{time.time_ns()}, type: u1}}]",
+        set(cache_folder().glob("*.py")),
+    )
+    decode(folder, spec, b"a")
+    for parser in set(cache_folder().glob("*.py")) - before:
+        if f"cut_{kept}_{os.getpid()}" in parser.read_text():
+            parser.write_bytes(parser.read_bytes()[:kept])
+            break
+    else:
+        pytest.fail("nothing was cached")
+    assert decode(folder, spec, b"a").status == 0

@@ -1,5 +1,6 @@
 import sys
 import threading
+from contextlib import nullcontext
 
 import pytest
 
@@ -204,3 +205,25 @@ def test_recording_keeps_reads_and_what_a_failed_one_got_through_but_no_scans(me
         with pytest.raises(FaultError):
             memory.u64(0x2FFE)
     assert ranges == [range(0x1000, 0x1004), range(0x1100, 0x1102), range(0x2FFE, 0x3000)]
+
+
+@pytest.mark.parametrize(("words", "longs"), [(True, False), (False, True)])
+def test_accesses_of_8_bytes_have_their_own_switch(memory, words, longs):
+    memory.check_alignment, memory.check_long_alignment = words, longs
+    for bits, is_checked in ((32, words), (64, longs)):
+        for access in (memory.get, lambda at, bits: memory.set(at, bits, 0)):
+            with pytest.raises(AlignmentError) if is_checked else nullcontext():
+                access(0x1002, bits)
+
+
+def test_a_range_that_was_unreadable_comes_back_with_its_edits():
+    memory = Memory.from_bytes(b"abcdefgh", 0x1000)
+    memory.write(0x1002, b"CD")
+    memory.mark_unreadable(0x1001, 4)
+    memory.mark_unreadable(0x1003, 16)
+    assert (memory.peek(0x1000, 3).data, memory.fault(0x1010).reason) == (b"a\0\0", "missing")
+    memory.mark_readable(0x1000, 3)
+    assert (memory.read(0x1000, 3), memory.has(0x1003)) == (b"abC", False)
+    memory.map_bytes(0x1007, b"!")
+    memory.mark_readable(0x1000)
+    assert (memory.read(0x1000, 8), memory.fault(0x1010).reason) == (b"abCDefg!", "unmapped")

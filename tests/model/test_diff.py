@@ -14,7 +14,11 @@ def changes(old, new, identity):
 
 def test_rows_pair_by_name_and_moving_is_no_change():
     old, new = table((1, "a", 1), (2, "b", 2), (3, "c", 3)), table((7, "b", 5), (8, "a", 1), (9, "d", 3))
-    assert changes(old, new, "name") == [("changed", "b", "size 2 → 5"), ("added", "d", None), ("removed", "c", None)]
+    assert changes(old, new, "name") == [
+        ("changed", "b", "size 2 → 5"),
+        ("added", "d", "size 3"),
+        ("removed", "c", "size 3"),
+    ]
 
 
 def test_rows_pair_by_address_where_that_is_their_identity():
@@ -23,7 +27,7 @@ def test_rows_pair_by_address_where_that_is_their_identity():
 
 def test_nameless_rows_pair_by_address():
     old, new = table((1, None, 1), (2, None, 2)), table((2, None, 1))
-    assert changes(old, new, "name") == [("changed", None, "size 2 → 1"), ("removed", None, None)]
+    assert changes(old, new, "name") == [("changed", None, "size 2 → 1"), ("removed", None, "size 1")]
 
 
 def test_equal_namesakes_pair_first():

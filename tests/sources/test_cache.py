@@ -1,8 +1,11 @@
+import bz2
 import errno
 import gzip
 import os
+import signal
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -11,7 +14,7 @@ from formatkit.sources import unpacking
 from formatkit.sources.cache import Cache
 from formatkit.testing import run
 from tests.support import dumps
-from tests.support.dumps import DATA, DATA_AT, held, put
+from tests.support.dumps import DATA, DATA_AT, command, held, put
 
 
 @pytest.fixture(autouse=True)
@@ -137,3 +140,14 @@ def test_several_processes_at_once(packed):
     runs = [subprocess.Popen(dumps.command("info", path), stdout=subprocess.PIPE) for _ in range(3)]
     assert [(b"elf-core in gzip" in run.communicate()[0], run.returncode) for run in runs] == [(True, 0)] * 3
     assert origins() == ["core"]
+
+
+def test_a_hang_up_leaves_nothing_behind_and_what_a_kill_leaves_is_counted(tmp_path, folder):
+    (bomb := tmp_path / "zeros.bz2").write_bytes(bz2.compress(bytes(40 << 20), 9) * 20)
+    for ending, leftovers in ((signal.SIGHUP, 0), (signal.SIGKILL, 1)):
+        with subprocess.Popen(command("info", bomb)) as process:
+            while process.poll() is None and not list(folder.rglob("*.part")):
+                time.sleep(0.01)
+            process.send_signal(ending)
+        assert len(list(folder.rglob("*.part"))) == leftovers
+    assert "0 entries and 1 unfinished file" in run("cache").out

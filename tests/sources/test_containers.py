@@ -172,3 +172,17 @@ def test_endless_wrapping_is_refused(tmp_path, core):
         core = gzip.compress(core, 1)
     status, _, err = run("info", put(tmp_path / "core", core))
     assert (status, "packed more than 4 times" in err) == (2, True)
+
+
+def test_padding_between_xz_streams_loses_nothing(tmp_path):
+    padded = COMPRESSORS["xz"](DATA[:1000]) + bytes(200_000) + COMPRESSORS["xz"](DATA[1000:]) + bytes(8)
+    input = formatkit.open(put(tmp_path / "data.xz", padded))
+    assert (input.memory.read(0, input.memory.present(0)), input.source.missing) == (DATA, [])
+
+
+@pytest.mark.parametrize("compression", ["zstd", "lz4"])
+@pytest.mark.parametrize("first_byte", [0x50, 0x57, 0x5F])
+def test_any_skippable_frame_may_come_first(tmp_path, compression, first_byte):
+    skipped = bytes([first_byte]) + b"\x2a\x4d\x18\3\0\0\0abc"
+    input = formatkit.open(put(tmp_path / "data", skipped + COMPRESSORS[compression](DATA)))
+    assert (input.source.packing, input.memory.read(0, len(DATA))) == ([compression], DATA)

@@ -1,14 +1,17 @@
 """The ELF core reader and writer, with pyelftools as the oracle."""
 
 import struct
+from dataclasses import replace
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
 import formatkit
 from formatkit import FaultError, MappedFile, Process, Thread
-from formatkit.testing import run
+from formatkit.testing import Image, run
 from tests.support.dumps import DATA, DATA_AT, held, left_out, save_core
+from tests.support.hotspot_app import App
+from tests.support.openj9_shop import shop
 from tests.support.specimens import HOTSPOT, OPENJ9
 
 # The registers' count, and the places of pc and sp, are from each architecture's asm/ptrace.h in Linux.
@@ -139,3 +142,46 @@ def test_a_small_file_cannot_pose_as_a_vast_one(tmp_path):
     path.write_bytes(data)
     status, _, err = run("info", path)
     assert (status, "on top of each other" in err) == (2, True)
+
+
+def test_a_count_that_says_to_look_elsewhere_is_worked_out_from_the_table(tmp_path):
+    data = bytearray(save_core(tmp_path / "core").read_bytes())
+    data[56:58] = b"\xff\xff"
+    (tmp_path / "core").write_bytes(data)
+    input = formatkit.open(tmp_path / "core")
+    assert (input.memory.read(DATA_AT, len(DATA)), len(input.source.warnings)) == (DATA, 1)
+
+
+@pytest.mark.parametrize("entry", [0, 1, 2])
+@pytest.mark.parametrize(("word", "value"), [(0, 0), (0, 1 << 60), (1, 0), (1, 1 << 60), (2, 5)])
+def test_one_wrong_entry_in_the_list_of_files_does_not_hide_the_vm(tmp_path, registry, entry, word, value):
+    app = App()
+    (library,) = app.process.files
+    half = library.start + 0x400
+    first, second = replace(library, end=half), replace(library, start=half, offset=0x400)
+    app.process.files = [MappedFile(0x1000, 0x2000, 0, "/bin/java"), first, second]
+    data = bytearray(app.save(tmp_path / "core").read_bytes())
+    struct.pack_into("<Q", data, data.index(struct.pack("<3Q", 0x1000, 0x2000, 0)) + 24 * entry + 8 * word, value)
+    (tmp_path / "core").write_bytes(data)
+    assert len(formatkit.open(tmp_path / "core", registry=registry).list("hotspot.nmethod")) == 3
+
+
+@pytest.mark.parametrize("has_stack", [True, False])
+def test_a_long_command_line_comes_from_the_stack_or_is_marked_as_cut(tmp_path, has_stack):
+    arguments, stack = ["/bin/shop", "", *(f"--option{number}" for number in range(20))], Image(base=0x7000_0000)
+    auxv = {6: 4096, 25: stack.base + 512}
+    stack.allocate(528)
+    argv, environment = [stack.add_string(each) for each in arguments], stack.add_string("HOME=/")
+    words = [len(argv), *argv, 0, environment, 0, *(number for entry in auxv.items() for number in entry)]
+    stack.store(stack.base + 64, f"{len(words)}P", *words)
+    regions, whole = [held(stack.base, bytes(stack.data))] * has_stack, " ".join(arguments)
+    input = formatkit.open(save_core(tmp_path / "core", regions, Process(7, whole, auxv=auxv)))
+    assert input.info().details["command_line"] == (whole if has_stack else f"{whole[:79]}…")
+
+
+def test_a_core_that_can_only_be_taken_as_bytes_gives_no_empty_listing(tmp_path):
+    data = bytearray(shop().image.save_core(tmp_path / "core", "x86_64", Process()).read_bytes())
+    data[54] = 7
+    (tmp_path / "core").write_bytes(data)
+    status, _, err = run("list", tmp_path / "core", "j9.memtag")
+    assert (status, "an ELF file that can't be read" in err) == (2, True)

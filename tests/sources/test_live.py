@@ -5,6 +5,7 @@ import mmap
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -94,3 +95,13 @@ def test_wrong_requests_are_explained(tmp_path):
     assert "write its number" in run("info", "pid:java").err
     assert "can't change" in run("watch", save_core(tmp_path / "core"), "0x10").err
     assert "name an address" in run("watch", f"pid:{os.getpid()}").err
+
+
+def test_a_threads_id_leads_to_its_process():
+    done = threading.Event()
+    (thread := threading.Thread(target=done.wait)).start()
+    try:
+        with formatkit.open(f"pid:{thread.native_id}") as input:
+            assert (input.source.process.pid, "is a thread of" in input.source.warnings[0]) == (os.getpid(), True)
+    finally:
+        done.set()

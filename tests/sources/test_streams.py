@@ -23,11 +23,47 @@ def test_hex_as_people_paste_it(text):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("caf", "odd number"), ("1 2", "odd number"), ("0000: ca", "no addresses"), ("", "no bytes")]
+    ("text", "cause"),
+    [
+        ("caf", "odd number"),
+        ("1 2", "odd number"),
+        ("0000: ca\n0010: fe", "where 0x1 should"),
+        ("0000: ca\nfe", "no offset"),
+        ("ca zz", "not hex"),
+        ("", "no bytes"),
+    ],
 )
 def test_ambiguous_hex_is_refused(text, cause):
     with pytest.raises(UsageError, match=cause):
         formatkit.open(f"hex:{text}")
+
+
+# Each is as its tool prints these bytes. The text column of the second line looks like hex.
+PASTED = b"*\x13\x03\xd7 Hello, worlcafe"
+DUMPS = {
+    "xxd": "00000010: 2a13 03d7 2048 656c 6c6f 2c20 776f 726c  *... Hello, worl\n00000020: 6361 6665      cafe\n",
+    "hexdump": "00000010  2a 13 03 d7 20 48 65 6c  6c 6f 2c 20 77 6f 72 6c  |*... Hello, worl|\r\n"
+    "00000020  63 61 66 65                                       |cafe|\r\n00000024\r\n",
+    "VerifyError": "  Bytecode:\n    0x0000010: 2a13 03d7 2048 656c 6c6f 2c20 776f 726c\n    0x0000020: 6361 6665  ",
+    "on one line": "0000010: 2a13 03d7 2048 656c 6c6f 2c20 776f 726c 0000020: 6361 6665",
+    "hs_err": "Instructions: (pc=0x20)\n0x0000000000000010:   2a 13 03 d7 20 48 65 6c 6c 6f 2c 20 77 6f 72 6c\n"
+    "=>0x0000000000000020:   63 61 66 65",
+    "gdb's words": "0x10 <f<int>+4>:\t0xd703132a\t0x6c654820\t0x202c6f6c\t0x6c726f77\n"
+    "0x20 <g>:    0x63  0x61  0x66  0x65",
+}
+
+
+@pytest.mark.parametrize("tool", DUMPS)
+def test_a_paste_with_offsets_starts_at_the_first(tool):
+    input = formatkit.open(f"hex:{DUMPS[tool]}")
+    assert (input.start, input.memory.read(0x10, input.memory.present(0x10))) == (0x10, PASTED)
+    assert len(input.source.warnings) == (tool == "gdb's words")
+    assert formatkit.open(f"hex:{DUMPS[tool]}", base=0x400).memory.read(0x400, 20) == PASTED
+
+
+def test_a_star_repeats_the_line_before():
+    memory = formatkit.open("hex:00000000: 0102\n*\n00000006: ff").memory
+    assert memory.read(0, 7).hex() == "010201020102ff"
 
 
 def test_a_compressed_core_on_standard_input_leaves_no_copy(tmp_path):

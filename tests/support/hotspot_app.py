@@ -31,6 +31,7 @@ class App(EmptyVm):
         self._width = options.get("flags", {}).get("TypeProfileWidth", 2)
         self.classes, self.methods, self.consts, self.profiles, self.nmethods, self.contents = {}, {}, {}, {}, {}, {}
         self.streams, self.tables, self._segments, self._last_class = {}, {}, 0, 0
+        self._last_subclass = 0
         self.loader = self.new("ClassLoaderData")
         self.set(0, "ClassLoaderDataGraph", _head=self.loader)
         for name in ("Circle", "Square", "[I"):
@@ -63,6 +64,13 @@ class App(EmptyVm):
         self.store(klass + supers, "P", klass)
         self.set(self.loader, "ClassLoaderData", _klasses=klass)
         self._last_class = klass
+        # The first class stands for java/lang/Object.
+        root = next(iter(self.classes.values()))
+        self.set(klass, "Klass", _class_loader_data=self.loader)
+        if klass != root:
+            self.set(klass, "Klass", _super=root, _next_sibling=self._last_subclass)
+            self.set(root, "Klass", _subklass=klass)
+            self._last_subclass = klass
         if methods:
             shape = self._symbol("Shape")
             slot = self.words(shape | 1) if self.jdk == 8 else self.heap.pack("I", 2 << 16).ljust(self.word, b"\0")
@@ -73,7 +81,7 @@ class App(EmptyVm):
             self.method_array = self.heap.add(
                 self.heap.pack("i", len(added)).ljust(self.word, b"\0") + self.words(*added)
             )
-            self.set(klass, struct, _methods=self.method_array)
+            self.set(klass, struct, _methods=self.method_array, _idnum_allocated_count=len(added))
 
     def _add_method(self, name, pool, index):
         const = self.consts[name] = self.new("ConstMethod", BYTECODE, _constants=pool, _name_index=index)
@@ -94,7 +102,7 @@ class App(EmptyVm):
         return header + self.words(*cells)
 
     def _receivers(self, count, **rows):
-        cells = [cell for name, calls in rows.items() for cell in (self.classes[name], calls)]
+        cells = [cell for name, calls in rows.items() for cell in (self.classes[name], calls)][: 2 * self._width]
         return count, *[0] * self._counter_cells, *cells, *[0] * (2 * self._width - len(cells))
 
     def _all_records(self):

@@ -26,6 +26,7 @@ _TABLES = {
     "IntConstant": "Name:P Value:i",
 }
 _FLAG_TYPES = {bool: (0, "bool", "B"), int: (3, "intx", "p"), float: (7, "double", "d"), str: (8, "ccstr", "P")}
+_REASONS = {"class_check": 4, "intrinsic": 6, "speculate_class_check": 19, "unstable_if": 23}
 _DEFAULT_FLAGS = {"TypeProfileWidth": 2, "BciProfileWidth": 2, "TypeProfileLevel": 111, "UseG1GC": False}
 
 
@@ -52,22 +53,24 @@ def declarations(jdk):
         "Symbol": "_hash:u4 _length:u2 _body:u1",
         "ConstantPool": "_tags:address _pool_holder:InstanceKlass*" + " _resolved_klasses:address" * (jdk > 8),
         "Klass": "_layout_helper:int _super_check_offset:u4 _name:Symbol* _secondary_super_cache:Klass*"
-        f" _primary_supers[0]:Klass* _next_sibling:Klass* {hide}_next_link:Klass*",
-        "InstanceKlass:Klass": "_methods:address",
+        f" _primary_supers[0]:Klass* _super:Klass* _subklass:Klass* _next_sibling:Klass* {hide}_next_link:Klass*"
+        " _class_loader_data:ClassLoaderData*",
+        "InstanceKlass:Klass": "_methods:address _idnum_allocated_count:u2",
         "ArrayKlass:Klass": "_dimension:int",
         "ClassLoaderData": f"-_oop:address {hide}_klasses:Klass* -_a:address -_b:address -_c:address _next:address",
         "ClassLoaderDataGraph": "@_head:ClassLoaderData*",
         "ConstMethod": "_constants:ConstantPool* _stackmap_data:address _code_size:u2"
         " _name_index:u2 _signature_index:u2",
         "Method": "_constMethod:ConstMethod* _method_data:MethodData* _access_flags:int",
-        "MethodData": f"_method:Method* _size:int _data_size:int {hide}_parameters_type_data_di:int _data[0]:size_t",
+        "MethodData": f"_method:Method* _size:int _data_size:int {hide}_parameters_type_data_di:int"
+        f"{' -_exception_handler_data_di:int' * (jdk >= 22)} _data[0]:size_t",
         "DataLayout": "_header._struct._tag:u1 _header._struct._bci:u2"
         f"{' _header._struct._traps:u4' * (jdk > 8)} _cells[0]:size_t",
         "VirtualSpace": "_low:address _high:address",
         "CodeHeap": "_memory:VirtualSpace _segmap:VirtualSpace _log2_segment_size:int",
         "GrowableArrayBase": "_len:int",
         "GrowableArray<int>:GrowableArrayBase": "_data:address",
-        "CodeCache": "@_heap:CodeHeap*" if jdk == 8 else "@_heaps:address",
+        "CodeCache": "@_heap:CodeHeap*" if jdk == 8 else "@_heaps:address @_low_bound:address",
         "HeapBlock::Header": f"_length:{'size_t' if jdk < 23 else 'u4'} _used:bool",
         "HeapBlock": "_header:HeapBlock::Header",
         "CodeBlob": f"_name:char* _size:int _header_size:{'int' if jdk < 23 else 'u2'} {blob}",
@@ -77,10 +80,13 @@ def declarations(jdk):
 
 
 class EmptyVm:
-    """`library`, `heap` (malloc memory and metaspace), `code` and `stack` are the images that it is made of."""
+    """`library`, `heap` (malloc memory and metaspace), `code` and `stack` are the images that it is made of.
 
-    def __init__(self, arch="x86_64", jdk=17, flags=None, jvmci=False, gnu_hash=True, segments=256):
-        self.arch, self.jdk = arch, jdk
+    It does not export the fields `without`, each like "Klass._name".
+    """
+
+    def __init__(self, arch="x86_64", jdk=17, flags=None, jvmci=False, gnu_hash=True, segments=256, without=()):
+        self.arch, self.jdk, self._without = arch, jdk, without
         self.endian, self.word, self._machine = MACHINES[arch]
         high = 0x7F00_0000_0000 if self.word == 8 else 0x8000_0000
         self.images = [Image(self.endian, self.word, high + (number << 28)) for number in range(4)]
@@ -92,7 +98,8 @@ class EmptyVm:
             self._declare(*name.partition(":")[::2] if "::" not in name else (name, ""), fields.split())
         self.nmethod_names = [self.library.add_string(name) for name in ("nmethod", "native nmethod", "Interpreter")]
         self.reporter = self.library.allocate(4 * self.word)
-        self._export_tables({"INCLUDE_JVMCI": int(jvmci), "Deoptimization::Reason_class_check": 4}, gnu_hash)
+        reasons = {f"Deoptimization::Reason_{name}": number for name, number in _REASONS.items()}
+        self._export_tables({"INCLUDE_JVMCI": int(jvmci), **reasons}, gnu_hash)
         self._start(flags or {}, segments)
         self.process = Process(pid=4242, files=[MappedFile(self.library.base, self.library.end, 0, LIBRARY_PATH)])
 
@@ -137,7 +144,7 @@ class EmptyVm:
             offset = self.library.allocate(8) if static else size + -size % width
             size = size if static else offset + self.sizes.get(type, width)
             self._fields[name][declared.lstrip("@-")] = offset, code
-            if declared[0] != "-":
+            if declared[0] != "-" and f"{name}.{declared.lstrip('@')}" not in self._without:
                 place = (1, 0, offset) if static else (0, offset, 0)
                 self._exported["Struct"].append((text(name), text(declared.lstrip("@")), text(type), *place))
         self.sizes[name] = size + -size % self.word
@@ -221,4 +228,4 @@ class EmptyVm:
         code_heap = self.new("CodeHeap", _log2_segment_size=6)
         self.store(code_heap, "4P", self.code.base, self.code.end, self.segment_map, self.segment_map + segments)
         heaps = self.new("GrowableArray<int>", _len=1, _data=heap.add(self.words(code_heap)))
-        self.set(0, "CodeCache", _heap=code_heap, _heaps=heaps)
+        self.set(0, "CodeCache", _heap=code_heap, _heaps=heaps, _low_bound=self.code.base)

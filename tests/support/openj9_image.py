@@ -45,10 +45,11 @@ _CODES = {"U16": "H", "U32": "I", "I32": "i", "SRP": "i", "UDATA": "P", "IDATA":
 
 
 class J9Image(Image):
-    def __init__(self, endian="little", word_size=8, base=0x10000):
+    def __init__(self, endian="little", word_size=8, base=0x10000, more_fields=None):
         super().__init__(endian, word_size, base)
         self.tag_size = 32 if word_size == 8 else 24
-        self.structs = {name: self._lay_out(fields) for name, fields in _STRUCTS.items()}
+        more = more_fields or {}
+        self.structs = {name: self._lay_out(f"{fields} {more.get(name, '')}") for name, fields in _STRUCTS.items()}
         self._strings = {}
         self._categories = {}
 

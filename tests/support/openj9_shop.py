@@ -42,14 +42,20 @@ def shop(arch="x86_64"):
     return build_shop(arch)
 
 
+def open_variant(arch, folder, **more_fields):
+    """A shop whose structures have further fields, and its input."""
+    variant = build_shop(arch, more_fields=more_fields)
+    return variant, formatkit.open(variant.image.save_core(folder / "variant.core", arch, Process()))
+
+
 def open_shop(arch, folder, process=None, **settings):
     return formatkit.open(shop(arch).image.save_core(folder / f"{arch}.core", arch, process or Process()), **settings)
 
 
-def build_shop(arch, copies=0):
-    """`copies` adds so many more classes with a stack map, pools and blocks."""
+def build_shop(arch, copies=0, more_fields=None):
+    """`copies` adds so many more classes with a stack map, pools and blocks. `more_fields` is by structure."""
     endian, word_size, reference_size = MACHINES[arch]
-    image = J9Image(endian, word_size)
+    image = J9Image(endian, word_size, more_fields=more_fields)
     it = SimpleNamespace(image=image, reference_size=reference_size, copies=[f"shop/Copy{n}" for n in range(copies)])
     it.ras = image.new("J9RAS", eyecatcher=b"J9VMRAS", bitpattern1=0xAA55AA55, bitpattern2=0xAA55AA55, version=0x50000)
     it.vm = image.new(

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
+import sys
 from contextlib import suppress
 
 from formatkit.cli import arguments
@@ -54,10 +56,14 @@ def run(args: argparse.Namespace, console: Console) -> int:
 def _is_of_format(args: argparse.Namespace) -> bool:
     """Whether the file starts as the named spec does. Then it is what the user means, and is not unpacked."""
     magic = getattr(args.format, "magic", b"")
-    if not (magic and isinstance(magic, bytes)) or args.at is not None or args.member or not os.path.isfile(args.input):
+    if not (magic and isinstance(magic, bytes)) or args.at is not None or args.member:
         return False
-    with suppress(OSError), open(args.input, "rb") as file:
-        return file.read(len(magic)) == magic
+    pipe = getattr(sys.stdin, "buffer", None)
+    if args.input == "-" and isinstance(pipe, io.BufferedReader) and not pipe.isatty():
+        return pipe.peek(len(magic)).startswith(magic)
+    if os.path.isfile(args.input):
+        with suppress(OSError), open(args.input, "rb") as file:
+            return file.read(len(magic)) == magic
     return False
 
 

@@ -17,7 +17,8 @@ from formatkit.model.text import plural
 
 _MOST_METHODS = 1 << 17
 _LENGTH_SIZE = 4
-_RELATIVES = ("_super", "_subklass", "_next_sibling")
+# From a class that is found again, its loader's list goes on too.
+_RELATIVES = ("_super", "_subklass", "_next_sibling", "_next_link")
 
 
 class Klass(NamedTuple):
@@ -61,7 +62,8 @@ def all_classes(vm: Vm) -> Found[Klass]:
             loaders[last.address] = loader.address
         ends[loader.address] = last._next_link if last else loader._klasses
     if not loaders and not damage.findings:
-        _record_early_end(ends[0], "the list of class loaders holds no class, not even java/lang/Object", damage)
+        last_end = [*ends.values()][-1]
+        _record_early_end(last_end, "the list of class loaders holds no class, not even java/lang/Object", damage)
     loaders |= _lost_classes(vm, loaders, ends, damage)
     return Found([_klass(vm, address, loader, damage) for address, loader in loaders.items()], damage.findings)
 

@@ -190,7 +190,8 @@ class ProfileReader:
             return layouts.find("MethodData", name) or Field(name, offset, _INT_SIZE, "signed", "int")
 
         size = integer("_size", method.offset + self.word)
-        data_size = integer("_data_size", self.data_at - layout.ints * _INT_SIZE)
+        known = layouts.find("MethodData", "_parameters_type_data_di")
+        data_size = integer("_data_size", known.offset - _INT_SIZE if known else self.data_at - layout.ints * _INT_SIZE)
         parameters = integer("_parameters_type_data_di", data_size.offset + _INT_SIZE)
         return {field.name: field for field in (method, size, data_size, parameters)}
 

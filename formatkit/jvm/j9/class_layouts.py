@@ -127,8 +127,8 @@ class LayoutCalculator:
         vm = self._vm
         found: dict[str, list[FieldSpec]] = {}
         head = vm.java_vm.hiddenInstanceFields.cast("J9HiddenInstanceField*")
-        for field in vm.walk(head, "next", self._damage, what=f"{_SETTINGS}: the list of hidden fields breaks off"):
-            with self._damage.reading(f"{_SETTINGS}: a hidden field"):
+        for field in vm.walk(head, "next", self._damage, what="the VM's hidden fields"):
+            with self._damage.reading("one of the VM's hidden fields"):
                 shape = read_field(vm.memory, field.shape.value(), range(1 << 64))
                 found.setdefault(self._roms.text(field.className.value()), []).append(self._field(shape))
         return found

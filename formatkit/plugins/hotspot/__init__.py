@@ -40,12 +40,16 @@ CLASS_FIELDS = (
     "Klass._next_link", "Klass._layout_helper", "InstanceKlass._methods", "Method._method_data",
 )  # fmt: skip
 """For `requires`: what the walk of classes and methods needs."""
-PROFILE_FIELDS = (*CLASS_FIELDS, "MethodData._method")
+_FLAG_FIELDS = (f"JVMFlag.{name}|Flag.{name}" for name in ("_name", "_addr", "_type", "_flags", "flags", "numFlags"))
+PROFILE_FIELDS = (*CLASS_FIELDS, *_FLAG_FIELDS, "MethodData._method")
 CODE_FIELDS = (
     *_NAME_FIELDS, "CodeHeap._memory", "CodeHeap._segmap", "CodeHeap._log2_segment_size", "VirtualSpace._low",
     "VirtualSpace._high", "HeapBlock::Header._length", "HeapBlock::Header._used", "CodeBlob._name", "CodeBlob._size",
     "CodeBlob._header_size", "nmethod._method", "nmethod._compile_id", "nmethod._comp_level", "nmethod._entry_bci",
-    "nmethod._state", "nmethod._stub_offset",
+    "nmethod._state", "nmethod._stub_offset", "CodeCache._heaps|CodeCache._heap", "GrowableArray<int>._data",
+    "GrowableArrayBase._len|GenericGrowableArray._len", "nmethod._relocation_size|nmethod._relocation_end",
+    "nmethod._content_offset|nmethod._content_begin", "nmethod._code_offset|nmethod._code_begin",
+    "nmethod._oops_offset|nmethod._data_offset", "nmethod._metadata_offset|nmethod._mutable_data",
 )  # fmt: skip
 
 _FORMAT_OF_STRUCT = {

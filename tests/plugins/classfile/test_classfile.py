@@ -60,7 +60,9 @@ def test_tree_and_row_agree_on_the_jdks_classes(registry, name):
     assert (row["field_count"], row["method_count"]) == (len(tree.fields.children), len(tree.methods.children))
 
 
-@pytest.mark.parametrize(("version", "release", "warns"), [(45, "1.1", False), (69, "25", False), (70, "26", True)])
+@pytest.mark.parametrize(
+    ("version", "release", "warns"), [(45, "1.1", False), (69, "25", False), (71, "27", False), (80, "36", True)]
+)
 def test_versions(frames, version, release, warns):
     frames.memory.write(6, version.to_bytes(2))
     table = frames.list("classfile")
@@ -125,3 +127,60 @@ def test_universal_binary_is_no_class(registry):
 
 def test_transcript():
     check_transcript(DATA / "classfile.transcript")
+
+
+@pytest.mark.parametrize(
+    "text", [b"l\0op", "\U0001f600".encode(), b"\xc1\x81op"], ids=["nul", "four bytes", "overlong"]
+)
+def test_text_that_is_not_modified_utf8_is_an_error(registry, text):
+    input = formatkit.open(FRAMES.replace(b"loop", text), registry=registry)
+    for findings in (input.check("classfile"), input.decode().all_findings()):
+        assert [(each.severity, each.damage_at) for each in findings] == [("error", FRAMES.index(b"loop"))]
+
+
+@pytest.mark.parametrize(("major", "minor", "errors"), [(61, 5, 1), (61, 0xFFFF, 0), (55, 5, 0)])
+def test_from_java_12_the_minor_version_is_zero_or_a_preview(registry, major, minor, errors):
+    data = FRAMES[:4] + minor.to_bytes(2) + major.to_bytes(2) + FRAMES[8:]
+    assert len(formatkit.open(data, registry=registry).check("classfile")) == errors
+
+
+def test_a_table_in_a_class_older_than_version_50_means_nothing(frames, registry):
+    data = bytearray(FRAMES)
+    data[frames.list("stackmap")[0]["at"]] = 200
+    assert formatkit.open(bytes(data), registry=registry).check()
+    data[7] = 49
+    old = formatkit.open(bytes(data), registry=registry)
+    assert (old.check(), len(old.list("stackmap"))) == ([], 0)
+
+
+def test_a_jar_behind_a_script_with_jars_inside(tmp_path, registry):
+    library = jar(tmp_path / "lib.jar", {"b/Frames.class": FRAMES}).read_bytes()
+    war = jar(tmp_path / "shop.war", {"WEB-INF/lib/lib.jar": library}).read_bytes()
+    members = {"BOOT-INF/classes/Frames.class": FRAMES, "shop.war": war, "cut.jar": library[:40]}
+    (path := tmp_path / "app").write_bytes(
+        b"#!/bin/sh\nexec java -jar $0\n" + jar(tmp_path / "a.jar", members).read_bytes()
+    )
+    inner = "shop.war!/WEB-INF/lib/lib.jar!/b/Frames.class"
+    input = formatkit.open(path, registry=registry)
+    assert list(input.list("classfile")["member"]) == ["BOOT-INF/classes/Frames.class", inner]
+    assert [finding.message.partition(":")[0] for finding in input.check()] == ["cut.jar is not opened"]
+    assert formatkit.open(path, member=inner, registry=registry).decode().text == "Frames"
+
+
+def test_jars_within_jars_without_end_are_cut_off(tmp_path, registry):
+    path = jar(tmp_path / "a.jar", {"Frames.class": FRAMES})
+    for _ in range(6):
+        path = jar(path, {"Frames.class": FRAMES, "a.jar": path.read_bytes()})
+    input = formatkit.open(path, registry=registry)
+    assert (len(input.list("classfile")), "nested more than 4 deep" in input.source.warnings[0]) == (5, True)
+    small = formatkit.open(path, registry=registry, limits=formatkit.Limits(raw=100))
+    assert (len(small.list("classfile")), "--max-raw" in small.source.warnings[0]) == (1, True)
+
+
+def test_what_java_would_load_is_read(tmp_path):
+    data = bytearray(jar(tmp_path / "a.jar", {"Frames.classX": FRAMES}).read_bytes().replace(b"classX", b"class/"))
+    data[data.rindex(b"PK\1\2") + 16] ^= 1
+    (tmp_path / "a.jar").write_bytes(data)
+    for member in ((), ("--member", "Frames.class")):
+        status, out, err = run("list", tmp_path / "a.jar", "classfile", *member)
+        assert (status, "Frames" in out, "wrong CRC" in err) == (0, True, True)

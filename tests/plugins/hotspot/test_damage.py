@@ -2,9 +2,10 @@
 
 import pytest
 
+from formatkit import UnavailableError
 from formatkit.testing import exercise, spoil_at_random
 from tests.support.hotspot_app import App
-from tests.support.hotspot_vm import SEGMENT
+from tests.support.hotspot_vm import SEGMENT, declarations
 
 WILD = 0x7777_7770
 
@@ -21,6 +22,11 @@ def record(cell, layout, value):
     return lambda app: (app.at(app.profiles["draw"], "MethodData", "_data[0]") + 8 * cell, layout, value)
 
 
+def no_relocations(app):
+    name, layout, value = ("_end", "P", app.streams["draw"]) if app.jdk < 23 else ("_relocation_size", "i", 0)
+    return field("nmethods", "nmethod", name, layout, value)(app)
+
+
 # Each gives the address of the wrong bytes, their layout and their value.
 SPOILINGS = {
     "nmethod size": (field("nmethods", "nmethod", "_size", "i", 1 << 30), "its size is"),
@@ -33,6 +39,7 @@ SPOILINGS = {
     "endless prefix": (stream(0, "H", 0x7FFF), "the stream ends before the record"),
     "unknown type": (stream(0, "H", 25 << 11), "no relocation of type_25"),
     "long offset": (stream(0, "H", 10 << 11 | 0xFF), "past the end of the code"),
+    "no relocations": (no_relocations, "leaves it no relocations"),
     "profile size": (field("profiles", "MethodData", "_size", "i", -1), "its size is -1"),
     "profile data size": (field("profiles", "MethodData", "_data_size", "i", 1 << 20), "bytes of records"),
     "profile method": (field("profiles", "MethodData", "_method", "P", WILD), "as its method"),
@@ -85,6 +92,65 @@ def test_damage_to_what_many_share_is_one_error(opened, spoil):
     input = opened(app)
     assert [finding.severity for finding in input.check()].count("error") == 1
     assert len(input.list("hotspot.nmethod")) == 3
+
+
+@pytest.mark.parametrize(
+    ("place", "layout", "message"),
+    [
+        (lambda app: app.at(app.classes["App"], "Klass", "_next_link"), "P", "has 3 further classes"),
+        (lambda app: app.at(app.classes["App"], "InstanceKlass", "_methods"), "P", "has numbered 3 methods"),
+        (lambda app: app.method_array, "i", "has numbered 3 methods"),
+        (lambda app: app.at(0, "ClassLoaderDataGraph", "_head"), "P", "holds no class"),
+        (lambda app: app.at(app.loader, "ClassLoaderData", "_klasses"), "P", "holds no class"),
+    ],
+)
+def test_a_list_that_ends_early_is_an_error(opened, place, layout, message):
+    app = App()
+    app.store(place(app), layout, 0)
+    (finding,) = opened(app).check("hotspot.klass")
+    assert (finding.severity, finding.damage_at, message in finding.message) == ("error", place(app), True)
+
+
+def test_classes_that_a_list_has_lost_are_reached_through_their_relatives(opened):
+    app = App()
+    app.set(app.classes["App"], "Klass", _next_link=0)
+    assert sorted(opened(app).list("hotspot.klass")["name"]) == sorted(app.classes)
+
+
+def test_a_class_whose_loader_is_being_unloaded_is_no_damage(opened):
+    app = App()
+    app.set(app.classes["[I"], "Klass", _next_link=app.classes["Circle"])
+    app.set(app.classes["Square"], "Klass", _class_loader_data=app.new("ClassLoaderData"))
+    assert opened(app).check("hotspot.klass") == []
+
+
+@pytest.mark.parametrize("length", [0, 0xFFFF])
+@pytest.mark.parametrize("name", [b"Square", b"draw"])
+def test_a_symbol_of_a_wrong_length_is_an_error(opened, name, length):
+    app = App()
+    app.heap.allocate(1 << 16)
+    at = app.heap.base + app.heap.data.index(name) - 2
+    app.store(at, "H", length)
+    assert [finding.damage_at for finding in opened(app).check("hotspot.klass")] == [at]
+
+
+FIELDS = [
+    f"{struct if '::' in struct else struct.partition(':')[0]}.{field.partition(':')[0].lstrip('@')}"
+    for struct, fields in declarations(17).items()
+    for field in fields.split()
+    if field[0] != "-" and struct != "Abstract_VM_Version"
+]
+
+
+@pytest.mark.parametrize("field", FIELDS)
+def test_what_a_vm_does_not_describe_is_unavailable_and_no_damage(opened, field):
+    input = opened(App(without=[field]))
+    offered = input.info().formats
+    assert input.check() == []
+    for name, reason in input.unavailable().items():
+        assert (name in offered, "type database has no" in reason) == (False, True)
+        with pytest.raises(UnavailableError, match=f"{name} is unavailable"):
+            list(input.list(name))
 
 
 def test_missing_pages_are_one_warning(opened):

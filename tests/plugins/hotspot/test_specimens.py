@@ -2,10 +2,12 @@
 
 import re
 import subprocess
+from dataclasses import replace
 
 import pytest
 
 import formatkit
+from formatkit.jvm import hotspot
 from tests.support.specimens import HOTSPOT
 
 SECTIONS = {"relocation": "relocations", "main_code": "instructions", "stub_code": "stubs"}
@@ -60,3 +62,40 @@ def test_the_workloads_polluted_sites_stand_out(real):
 def test_a_core_of_an_idle_vm_shows_no_crash(real):
     info = real[1].info()
     assert (info.vm, info.crash, info.details["collector"]) == ("HotSpot", None, "Serial")
+
+
+def test_every_call_names_its_callee(real):
+    calls = real[1].list("hotspot.reloc").where("type=*call*", "type!=post_call_nop")
+    assert len(calls) > 3000
+    assert [row for row in calls if not (row["refers_to"] and row["destination"])] == []
+
+
+def test_on_s390x_the_constants_repeat_each_runtime_calls_destination(specimen, registry):
+    with formatkit.open(specimen("jdk17-s390x").core, registry=registry) as input:
+        vm = hotspot.require(input)
+        constants = {each.compile_id: each.sections["constants"].start for each in hotspot.all_nmethods(vm).items}
+        calls = list(input.list("hotspot.reloc").where("type=runtime_call_w_cp"))
+        kept = [input.memory.word(constants[call["compile_id"]] + call["index"]) for call in calls]
+    assert len(calls) > 2000
+    assert [call["destination"] for call in calls] == kept
+
+
+def test_profiles_are_read_without_the_rows_that_jdk_27_dropped(real, registry):
+    sound = real[1]
+    expected, layouts = list(sound.list("hotspot.profile")), hotspot.require(sound).layouts
+    with formatkit.open(sound.source.path, registry=registry) as input:
+        structs = hotspot.require(input).layouts.structs
+        structs["MethodData"] = replace(
+            structs["MethodData"], fields={"_method": layouts.field("MethodData", "_method")}
+        )
+        del structs["DataLayout"]
+        assert (list(input.list("hotspot.profile")), input.check()) == (expected, [])
+
+
+def test_a_list_of_loaders_that_ends_early_is_found_and_made_up_for(real, registry):
+    expected = sorted(real[1].list("hotspot.klass")["at"])
+    with formatkit.open(real[1].source.path, registry=registry) as input:
+        link = next(hotspot.require(input).class_loaders())._next
+        input.memory.set(link.address, 64, 0)
+        (finding,) = input.check("hotspot.klass")
+        assert (finding.damage_at, sorted(input.list("hotspot.klass")["at"])) == (link.address, expected)

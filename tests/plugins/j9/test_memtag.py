@@ -222,3 +222,16 @@ def test_the_pointer_that_a_program_holds_decodes_its_block(core, shop):
 def test_an_input_without_tags_is_refused():
     with pytest.raises(InputError, match="holds no OpenJ9 memory tags"):
         formatkit.open(b"nothing here").list("j9.memtag")
+
+
+def test_an_overrun_that_wipes_out_whole_blocks_is_followed_to_its_end(core, shop, tmp_path):
+    first, _, third, _ = shop.blocks
+    reach = third.end - first.data - first.size
+    core.memory.write(first.data + first.size, (b"SKU-4711;" * 200)[:reach])
+    finding = only_finding(core)
+    assert (
+        f"at least {shop.image.tag_size} bytes past its end; the same bytes run on to {reach:,} bytes"
+        in finding.message
+    )
+    core.snapshot(tmp_path / "snapshot")
+    assert core.source.warnings == []

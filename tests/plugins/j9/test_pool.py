@@ -221,3 +221,16 @@ def test_a_raw_puddle_with_no_first_element_has_no_slots():
     listed, decoded = (run(verb, *command, "-o", "element_size=8", "--json") for verb in ("list", "decode"))
     assert (listed.out, decoded.status) == ("", 1)
     assert "firstElementAddress leads to 0x0" in listed.err
+
+
+def test_a_wrong_link_back_is_an_error(core, shop):
+    first, second = shop.pools.references.puddles
+    link = second.next_link - shop.image.word_size
+    set_link(core, shop, link, first.at + 8, "p")
+    assert only_finding(core).damage_at == link
+
+
+def test_a_spare_bit_that_is_marked_used_is_an_error(core, shop):
+    word = shop.pools.unowned.puddles[0].bitmap + 4
+    core.memory.set(word, 32, core.memory.u32(word) & ~1)
+    assert "slot 63 is past the last one" in only_finding(core).message

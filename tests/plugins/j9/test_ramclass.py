@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.openj9_shop import LAYOUTS, OBJECT, errors, only_finding, put, spoil
+from tests.support.openj9_shop import LAYOUTS, OBJECT, errors, only_finding, open_variant, put, spoil
 
 LAYOUT_KEYS = "size lock_offset backfill_offset finalize_link_offset self_referencing reference_offsets leaf_offsets"
 
@@ -142,12 +142,14 @@ def test_pointers_to_no_class(core, shop):
 
 
 def test_cycles_end(core, shop):
+    fields = list(core.list("j9.field"))
     put(core, shop, shop.ram[OBJECT].at, "J9Class", nextClassInSegment=shop.ram["shop/Node"].at)
     assert "has a cycle" in only_finding(core).message
     assert len(core.list("j9.ramclass")) == len(shop.ram)
     core.memory.revert()
     put(core, shop, shop.hidden, "J9HiddenInstanceField", next=shop.hidden)
-    assert "hidden fields has a cycle" in only_finding(core).message
+    assert "hidden fields: the list has a cycle" in only_finding(core).message
+    assert list(core.list("j9.field")) == fields
     core.memory.revert()
     core.memory.write(
         core.decode("j9.ramclass", shop.ram["shop/Node"].at).superclass.at,
@@ -178,3 +180,22 @@ def test_a_lost_depth_is_one_error(core, shop):
     put(core, shop, node, "J9Class", classDepthAndFlags=0)
     (finding,) = errors(core)
     assert (finding.at, finding.damage_at) == (node, shop.image.field(node, "J9Class", "classDepthAndFlags"))
+
+
+def test_classes_that_a_segments_list_has_lost_are_found_through_the_ring_of_subclasses(arch, tmp_path):
+    shop, core = open_variant(arch, tmp_path, J9Class="subclassTraversalLink:J9Class*")
+    ring = [ram.at for ram in shop.ram.values()]
+    for ram, following in zip(ring, [*ring[1:], ring[0]], strict=True):
+        put(core, shop, ram, "J9Class", subclassTraversalLink=following)
+    assert core.check() == []
+    last_listed = shop.ram["shop/Order"].at
+    put(core, shop, last_listed, "J9Class", nextClassInSegment=0)
+    assert only_finding(core).damage_at == shop.image.field(last_listed, "J9Class", "nextClassInSegment")
+    assert len(core.list("j9.ramclass")) == len(shop.ram)
+
+
+def test_a_wrong_setting_costs_only_the_classes_that_depend_on_it(core, shop):
+    put(core, shop, shop.hidden, "J9HiddenInstanceField", shape=0x7777_7770)
+    fields = core.list("j9.field")
+    assert {"shop/Node", "shop/Order"} <= set(fields["class"])
+    assert len(errors(core)) == 1

@@ -14,6 +14,7 @@ _STACK_MAP_FIELDS = (
     "ConstMethod._code_size",
     "Method._access_flags",
     "ConstantPool._tags",
+    "ConstantPool._resolved_klasses|CodeCache._heap",
 )
 
 

@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
 _PARSER = lazy.module("formatkit.plugins.j9.memtag.j9_memtag_ksy")
 _SIZE_AS_STORED = -1
-_LONGEST_PATTERN = 8
 _LONGEST_FILL = 1 << 20
 _STATES = ("live", "freed", "damaged")
 _PARTS = (None, "header", "padding", "footer")
@@ -141,18 +140,18 @@ def _runs_on(memory: Memory, block: j9.Block, overwrite: j9.Overwrite) -> bool:
 
 
 def _fill(memory: Memory, block: j9.Block, overwrite: j9.Overwrite) -> str:
-    """How far an overrun goes on, if it wrote one value over and over."""
-    pattern, end = overwrite.found[-_LONGEST_PATTERN:], block.end(memory)
-    if not overwrite.found.endswith(pattern * 2):
+    """How far an overrun goes on, if it wrote the same bytes over and over."""
+    found, end = overwrite.found, block.end(memory)
+    periods = (period for period in range(1, len(found) // 2 + 1) if found[period:] == found[:-period])
+    if (period := next(periods, None)) is None:
         return ""
-    run = 0
-    while run < _LONGEST_FILL and memory.peek(end + run, len(pattern)) == (pattern, None):
-        run += len(pattern)
-    if not run:
+    following = np.frombuffer(memory.peek(end, memory.present(end, _LONGEST_FILL)).data, np.uint8)
+    differs = following != np.resize(np.frombuffer(found[-period:], np.uint8), len(following))
+    if not (run := int(differs.argmax()) if differs.any() else len(following)):
         return ""
     memory.read(end, run)  # So that a snapshot has it.
     reach = plural(end + run - block.data(memory) - block.size, "byte")
-    return f"; the same value runs on to {reach} past its end, and any block that lay there is lost"
+    return f"; the same bytes run on to {reach} past its end, and any block that lay wholly in them is lost"
 
 
 def _neighbours(blocks: j9.Blocks, index: int, names: j9.SiteNames) -> Iterator[str]:

@@ -2,18 +2,19 @@ import pytest
 
 from tests.support.hotspot_app import App
 
+TRAP = "class_check or speculate_class_check recompiled"
 RUN = [
     (1, "BitData", None, None, None, None),
     (2, "CounterData", 20, None, None, None),
     (3, "JumpData", None, 30, None, None),
-    (4, "ReceiverTypeData", 2**32 - 3, None, None, None),
-    (5, "VirtualCallData", 0, None, None, "class_check recompiled"),
+    (4, "ReceiverTypeData", -3, None, None, None),
+    (5, "VirtualCallData", 0, None, None, TRAP),
     (6, "RetData", 60, None, None, None),
     (7, "BranchData", None, 70, 71, None),
     (8, "MultiBranchData", None, None, None, None),
     (10, "CallTypeData", 100, None, None, None),
     (11, "VirtualCallTypeData", 0, None, None, None),
-    (5, "SpeculativeTrapData", None, None, None, "class_check recompiled"),
+    (5, "SpeculativeTrapData", None, None, None, TRAP),
     (0, "ArgInfoData", None, None, None, None),
     (None, "ParametersTypeData", None, None, None, None),
 ]
@@ -100,3 +101,54 @@ def test_diff_pairs_rows_by_name_though_they_moved(tmp_path, registry):
         new.memory.set(new.list("hotspot.receiver")[0]["at"] + 8, 64, 41)
         changes = old.diff(new, "hotspot.receiver")
         assert cells(changes, "change", "method", "bci", "differences") == [("changed", "run", 4, "count 40 → 41")]
+
+
+def test_a_count_goes_past_32_bits(opened):
+    app = App()
+    app.store(app.at(app.profiles["draw"], "MethodData", "_data[0]") + 24, "P", 4_299_939_584)
+    input = opened(app)
+    (row,) = input.list("hotspot.receiver").where("method=draw", "klass=Circle")
+    assert (
+        row["count"]
+        == input.decode("hotspot.profile", row["at"])["records[0].receivers[0].count"].value
+        == 4_299_939_584
+    )
+    assert input.list("hotspot.call-site")[0]["calls"] == 4_299_939_584 + 900
+
+
+def test_a_trap_is_named_for_every_reason_that_shares_its_number(opened):
+    app = App()
+    app.store(app.at(app.profiles["draw"], "MethodData", "_data[0]") + 4, "I", 6)
+    assert opened(app).list("hotspot.profile").where("method=draw")[0]["trap"] == "intrinsic or unstable_if"
+
+
+@pytest.mark.parametrize(("width", "shape"), [(0, "unprofiled"), (1, "polymorphic"), (2, "megamorphic")])
+def test_a_shape_says_no_more_than_the_rows_can(opened, width, shape):
+    table = opened(App(flags={"TypeProfileWidth": width})).list("hotspot.call-site").where("method=draw", "bci=1")
+    assert (table[0]["shape"], len(table.notes)) == (shape, not width)
+
+
+@pytest.mark.parametrize(("arch", "jdk"), [("x86_64", 17), ("x86_64", 27), ("s390x", 28), ("x86", 27)])
+def test_the_rows_that_jdk_27_dropped_are_not_needed(opened, arch, jdk):
+    dropped = [f"MethodData.{name}" for name in ("_size", "_data_size", "_parameters_type_data_di", "_data[0]")]
+    dropped += ["DataLayout._cells[0]", "DataLayout._header._struct._traps"]
+    app = App(arch, jdk, without=dropped)
+    input = opened(app)
+    assert cells(input.list("hotspot.profile"), "bci", "kind", "count", "taken", "not_taken", "trap")[:13] == RUN
+    assert input.check() == []
+    assert input.decode("hotspot.profile", app.profiles["run"])["header._data_size"].value > 0
+
+
+def test_the_records_for_value_classes(opened):
+    app = App(jdk=28)
+    circle = app.classes["Circle"]
+    records = [(14, 1, *app._receivers(-2, Square=5), circle), (15, 2, circle, 1), (16, 3, 7, 48, 8, circle, 0)]
+    app._add_profile("hash", [app._record(*record) for record in records])
+    input = opened(app)
+    assert cells(input.list("hotspot.profile").where("method=hash")[:3], "kind", "count", "taken", "not_taken") == [
+        ("ArrayStoreData", -2, None, None),
+        ("ArrayLoadData", None, None, None),
+        ("ACmpData", None, 7, 8),
+    ]
+    assert cells(input.list("hotspot.receiver").where("method=hash"), "site", "klass") == [("cast", "Square")]
+    assert "Circle" in input.decode("hotspot.profile", app.profiles["hash"])["records[2].left"].text

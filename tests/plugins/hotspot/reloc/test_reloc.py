@@ -1,8 +1,11 @@
+import struct
 import sys
 
 import pytest
 
-from formatkit import UsageError
+import formatkit
+from formatkit import Link, UsageError
+from formatkit.jvm import hotspot
 from formatkit.plugins.hotspot.reloc import set_oop
 from tests.support.hotspot_app import CONSTANTS, INSTRUCTIONS, OOPS, App
 from tests.support.hotspot_streams import Encoder
@@ -67,24 +70,70 @@ def test_a_record_shows_its_instruction(opened, arch, code, text):
     assert input.list(RELOC, disassemble=True)[1]["instruction"] == text
 
 
-@pytest.mark.parametrize(
-    ("arch", "layout", "encode"),
-    [
-        ("x86_64", "Bi", lambda distance: (0xE8, distance - 5)),
-        ("x86", "Bi", lambda distance: (0xE9, distance - 5)),
-        ("aarch64", "I", lambda distance: (0x94000000 | distance // 4 % 2**26,)),
-        ("arm32", "I", lambda distance: (0xEB000000 | (distance - 8) // 4 % 2**24,)),
-        ("ppc64", "I", lambda distance: (0x48000001 | distance % 2**26,)),
-        ("s390x", "Hi", lambda distance: (0xC0E5, distance // 2)),
-    ],
-)
-def test_a_direct_call_names_where_it_goes(opened, arch, layout, encode):
-    app = App(arch)
+# The address of a call, its code, and its destination as a disassembler's operands add up to it.
+CALLS = [
+    ("x86_64", 0x7FA69F285F0B, "0f85 8ffddbff", 0x7FA69F045CA0),
+    ("x86_64", 0x1000, "49ba 000877fd887f0000 41ffd2", 0x7F88FD770800),
+    ("x86_64", 0x1000, "e8 fbfeffff", 0xF00),
+    ("x86", 0x1000, "e9 fb000000", 0x1100),
+    ("aarch64", 0x1000, "ffffff97", 0xFFC),
+    ("aarch64", 0x7F5874A2F43C, "88a00490 08012591 00013fd6", 0x7F587DE3F940),
+    ("aarch64", 0x1000, "08588bd2 a8baaff2 08ebcff2 00013fd6", 0x7F587DD55AC0),
+    ("aarch64", 0x1000, "48000058 00011fd6 0008770000000000", 0x770800),
+    ("arm32", 0x1000, "fcffffeb", 0xFF8),
+    ("arm32", 0x1000, "78c605e3 34c241e3", 0x12345678),
+    ("ppc64le", 0x7F951C63398C, "d4099641 00000060", 0x7F951C634360),
+    ("ppc64le", 0x7F9523BD5B18, "00000060" * 6 + "d11fab4b", 0x7F9523687B00),
+    ("ppc64le", 0x7F95240D5AFC, "04e4b54b", 0x7F9523C33F00),
+    ("ppc64", 0x1000, "40820008 48000100", 0x1104),
+    ("riscv64", 0x1000, "17f35f07 e7008398", 0x1000 + 0x75FF000 - 0x678),
+    ("riscv64", 0x1000, "6ff0ff9b", 0x1000 - 0x642),
+    ("riscv64", 0x1000, "37f3b93f 1303f312 1313b300 13036302 13136300 e7006302", 0x7F73E25E09A6),
+    ("riscv64", 0x1000, "17030000 0333c300 e7000300 0008770000000000", 0x770800),
+    ("s390x", 0x3FF92A8C350, "0700 c0e5 ffeed697", 0x3FF92867080),
+    ("s390x", 0x1000, "c0f4 ffffff00", 0xE00),
+    ("s390x", 0x1000, "c418 00000004 0de1 000003ff92867080", 0x3FF92867080),
+    ("s390x", 0x1000, "c018 000003ff c019 9491f3cc 0de1", 0x3FF9491F3CC),
+]
+
+
+@pytest.mark.parametrize(("arch", "at", "code", "destination"), CALLS)
+def test_where_a_call_goes(opened, arch, at, code, destination):
+    input = opened(App(arch))
+    input.memory.map_bytes(at, bytes.fromhex(code).ljust(32, b"\0"))
+    word = Encoder.of(arch, 17).record("runtime_call", 0)[0].to_bytes(2, input.memory.endian)
+    records = hotspot.Relocations(
+        [hotspot.RelocStream(range(2), word, (at, at, at))], hotspot.RelocEncoding.of(arch, 17)
+    )
+    assert hotspot.call_destinations(hotspot.require(input), records)[1].tolist() == [destination]
+
+
+def test_a_call_names_its_callee_and_links_to_it(opened):
+    app = App("s390x")
     for caller, destination in (("run", app.contents["draw"]), ("draw", app.code.base + 0x50)):
         call = app.contents[caller] + CONSTANTS + 48
-        app.store(call, layout, *encode(destination - call))
-    names = list(opened(app).list(RELOC).where("type=static_call")["refers_to"])
-    assert names == ["nmethod 2 App.draw(LShape;)V", f"Interpreter+{0x50 - app.sizes['HeapBlock']:#x}", None]
+        app.store(call, "HHi", 0x0700, 0xC0E5, (destination - call - 2) // 2)
+    input = opened(app)
+    calls = input.list(RELOC).where("type=static_call")
+    blob = f"Interpreter+{0x50 - app.sizes['HeapBlock']:#x}"
+    assert list(calls["refers_to"]) == ["nmethod 2 App.draw(LShape;)V", blob, None]
+    assert list(calls["destination"]) == [app.contents["draw"], app.code.base + 0x50, None]
+    tree = input.decode(RELOC, calls[0]["at"])
+    assert tree[tree.focus]["refers_to"].link == Link(app.nmethods["draw"], "hotspot.nmethod")
+
+
+def test_ppc_counts_a_far_call_from_the_start_of_the_code_cache(opened):
+    app = App("ppc64le")
+    app.code.write(app.contents["run"] + CONSTANTS + 48, bytes.fromhex("785b607d 59077d3d 008b6b39 a603697d"))
+    call = opened(app).list(RELOC).where("type=static_call")[0]
+    assert call["destination"] == app.code.base + (0x759 << 16) - 0x7500
+
+
+@pytest.mark.parametrize(("jdk", "names"), [(27, ["entry_guard", "barrier"]), (28, ["barrier", "patchable_barrier"])])
+def test_jdk_28_renumbers_the_barriers(registry, jdk, names):
+    input = formatkit.open(struct.pack("<2H", 17 << 11, 18 << 11), registry=registry)
+    assert list(input.list(RELOC, arch="x86_64", jdk=jdk)["type"]) == names
+    assert [record["type"].text for record in input.decode(RELOC, arch="x86_64", jdk=jdk)["records"]] == names
 
 
 def test_without_capstone_there_is_no_instruction(opened, monkeypatch):

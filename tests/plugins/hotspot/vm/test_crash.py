@@ -1,6 +1,6 @@
 import pytest
 
-from formatkit import ARCHITECTURES, Thread, UsageError
+from formatkit import ARCHITECTURES, MappedFile, Thread, UsageError
 from tests.support.hotspot_app import CONSTANTS, App
 
 SIGILL, SIGABRT, SIGSEGV = 4, 6, 11
@@ -43,8 +43,8 @@ def report(app, pc, frame):
     app.store(fields, "3P", pc, *frame)
 
 
-def end_with(app, signal):
-    architecture, pc, sp = ARCHITECTURES[app.arch], app.library.base + 8, app.stack.base + 0x80
+def end_with(app, signal, room=0x80):
+    architecture, pc, sp = ARCHITECTURES[app.arch], app.library.base + 8, app.stack.base + room
     registers = dict.fromkeys(architecture.registers, 0) | {architecture.pc: pc, architecture.sp: sp}
     app.process.threads = [Thread(4243, signal, pc, sp, tuple(registers.values()))]
 
@@ -112,3 +112,58 @@ def test_another_file_is_refused_as_hs_err(opened, tmp_path):
     (path := tmp_path / "gc.log").write_text("[0.003s][info][gc] Using G1\n")
     with pytest.raises(UsageError, match="is no hs_err file"):
         opened(App(), hs_err=path).info()
+
+
+SI_KERNEL = 128
+
+
+@pytest.mark.parametrize(
+    ("arch", "signal", "code", "address", "fault_address", "cause"),
+    [
+        ("x86_64", SIGSEGV, 1, 0, 0, None),
+        ("x86_64", SIGSEGV, SI_KERNEL, 0, None, "non-canonical pointer"),
+        ("x86_64", 7, 1, 0, None, "a misaligned access"),
+        ("aarch64", 7, 1, 0x1001, 0x1001, None),
+        ("aarch64", SIGSEGV, 8, 0, None, "a memory tag"),
+        ("aarch64", SIGSEGV, -6, 4242, None, "a process sent"),
+        ("s390x", SIGSEGV, 1, 0x1000, 0x1000, "only the 4 KiB page"),
+    ],
+)
+def test_an_address_is_given_only_where_the_kernel_gives_one(
+    opened, tmp_path, arch, signal, code, address, fault_address, cause
+):
+    reported, noted = App(arch), App(arch)
+    report(reported, 0x10, push_frame(reported, 0x2000, 0x10, signal, code, address))
+    end_with(reported, SIGABRT)
+    end_with(noted, signal, room=0x2000)
+    noted.process.signal_code, noted.process.fault_address = code, address
+    siginfo = f"siginfo: si_signo: {signal}, si_code: {code} (X), si_addr: {address:#x}"
+    (log := tmp_path / "hs_err.log").write_text(f"#  SIGX ({signal:#x}) at pc=0x10, pid=4242\n{siginfo}")
+    for app, options in ((reported, {}), (noted, {}), (noted, {"hs_err": log})):
+        input = opened(app, **options)
+        crash = input.info().crash
+        assert crash.fault_address == fault_address
+        assert cause in crash.cause if cause else crash.cause is None
+        input.snapshot(tmp_path / "snapshot")
+        assert input.source.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("sp", "code", "address", "overflows"),
+    [(-8, SI_KERNEL, 0, True), (0x200, SI_KERNEL, 0, True), (0x200, 2, -16, True), (0x2000, SI_KERNEL, 0, False)],
+)
+def test_a_thread_at_its_guard_pages_has_overflowed(opened, sp, code, address, overflows):
+    app = App()
+    end_with(app, SIGSEGV, room=sp)
+    app.process.signal_code, app.process.fault_address = code, app.stack.base + address
+    assert opened(app).info().crash.cause.startswith("stack overflow") == overflows
+
+
+def test_a_crash_in_another_library_is_the_same_in_a_snapshot(opened, tmp_path):
+    app = App()
+    app.process.files.append(MappedFile(app.stack.base + 0x3000, app.stack.end, 0, "/lib/libnative.so"))
+    report(app, 0, push_frame(app, 0x1000, app.stack.base + 0x3010))
+    end_with(app, SIGABRT)
+    input = opened(app)
+    input.snapshot(tmp_path / "snapshot")
+    assert (input.info().crash.where, input.source.warnings) == ("/lib/libnative.so+0x10", [])

@@ -76,3 +76,12 @@ def test_a_snapshot_gives_the_same_trees(any_app, opened, tmp_path, registry):
         for format in input.formats():
             at = int(input.list(format)["at"][0])
             assert snapshot.decode(format, at).values() == input.decode(format, at).values()
+
+
+@pytest.mark.parametrize("command", [None, "App"])
+def test_an_embedded_vm_is_not_passed_off_as_java(opened, command):
+    app = App()
+    app.process.command_line = "python3 shop.py"
+    app.set(0, "Arguments", _java_command=app.heap.add_string(command) if command else 0)
+    details = opened(app).info().details
+    assert (details["command_line"], details["vm_options"]) == ("python3 shop.py", "-Xmx1g '-Dgreeting=hello world'")
