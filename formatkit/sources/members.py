@@ -12,6 +12,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import BinaryIO
 
 from formatkit.errors import BadDataError, FormatkitError, InputError, LimitError
 from formatkit.limits import Limits
@@ -24,16 +25,24 @@ _DEEPEST = 4
 
 
 class _Files(Archive):
-    """A folder or a zip. One file may be as long as a limit says, by default "string"."""
+    """A folder or a zip."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
 
-    def read(self, name: str, limit: str = "string") -> bytes:
+    def read(self, name: str) -> bytes:
+        self._require(name, "string")
+        return self._contents(name)
+
+    def inner(self, name: str) -> Path | BinaryIO:
+        """An archive among the files, for zipfile to open."""
+        self._require(name, "raw")
+        return io.BytesIO(self._contents(name))
+
+    def _require(self, name: str, limit: str) -> None:
         if (size := self.size(name)) is None:
             raise _no_member(name, self)
         self._limits.require(limit, size, f"the unpacked size of {name}")
-        return self._contents(name)
 
     @abstractmethod
     def size(self, name: str) -> int | None:
@@ -50,6 +59,11 @@ class Folder(_Files):
 
     def names(self) -> Sequence[str]:
         return self._names
+
+    def inner(self, name: str) -> Path | BinaryIO:
+        if self.size(name) is None:
+            raise _no_member(name, self)
+        return self._root / name
 
     def size(self, name: str) -> int | None:
         # Only regular files: reading a pipe or a device might never end.
@@ -137,7 +151,7 @@ class Nested(Archive):
         yield from (prefix + name for name in names)
         for name in () if prefix.endswith(f".jmod{_INSIDE}") else names:
             if name.lower().endswith(_ARCHIVE_ENDINGS) and not name.rpartition("/")[2].startswith("._"):
-                self._unpacked += (files.size(name) or 0) if prefix or isinstance(files, Zip) else 0
+                self._unpacked += (files.size(name) or 0) if isinstance(files, Zip) else 0
                 self._limits.require("raw", self._unpacked, "the size of the archives inside")
                 try:
                     inner = self._inner(prefix + name)
@@ -156,7 +170,7 @@ class Nested(Archive):
             raise BadDataError(f"archives are nested more than {_DEEPEST} deep")
         holder, member = self._holder(path)
         try:
-            archive = zipfile.ZipFile(io.BytesIO(holder.read(member, "raw")))
+            archive = zipfile.ZipFile(holder.inner(member))
         except ZIP_ERRORS as error:
             raise BadDataError(f"{member} is no sound zip ({error})") from error
         return Zip(archive, self._limits, self._warnings, path + _INSIDE)

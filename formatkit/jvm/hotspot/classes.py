@@ -83,8 +83,7 @@ def _lost_classes(vm: Vm, listed: dict[int, int], ends: dict[int, Object], damag
         return {}
     found = {klass: _loader_of(vm, klass) for klass in _unlisted_relatives(vm, listed)}
     # The boot loader is made first, so it comes last. Other loaders leave the list before their classes are unloaded.
-    roots = (klass for klass in found if or_none(vm.layouts.read, klass, "Klass", "_super") == 0)
-    if all(found[root] in ends for root in roots):
+    if all(loader in ends for klass, loader in found.items() if or_none(_is_root, vm, klass)):
         found = {klass: loader for klass, loader in found.items() if loader and loader in ends}
     for owner, count in Counter(loader if loader in ends else 0 for loader in found.values()).items():
         # A link that leads astray has its finding already.
@@ -104,6 +103,10 @@ def _unlisted_relatives(vm: Vm, listed: Collection[int]) -> Iterator[int]:
                 if or_none(vm.names.klass, relative):
                     pending.append(relative)
                     yield relative
+
+
+def _is_root(vm: Vm, klass: int) -> bool:
+    return not vm.object("Klass", klass)._super and bool(vm.object("Klass", klass)._subklass)
 
 
 def _loader_of(vm: Vm, klass: int) -> int:

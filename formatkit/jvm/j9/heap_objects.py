@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ _ELEMENT_SIZES = {"Z": 1, "B": 1, "C": 2, "S": 2, "I": 4, "F": 4, "J": 8, "D": 8
 _SLACK = 8
 # So many objects in a row are no chance.
 _SHORTEST_RUN = 3
+_HEADERS_TRIED = 64
 _WINDOWS = (16 << 10, 4 << 20)
 
 
@@ -97,9 +99,8 @@ def _runs(vm: Vm, start: int, stop: int, last: int) -> Iterator[list[HeapObject]
     headers = _possible_headers(vm, start, stop)
     known, sure_until = set(headers), 0
     step = max(vm.optional("objectAlignmentInBytes"), _ALIGNMENT)
-    for first in headers:
-        if first > last:
-            return
+    after = bisect_right(headers, last)
+    for first in headers[max(0, after - _HEADERS_TRIED) : after]:
         if first < sure_until:
             continue
         run: list[HeapObject] = []
