@@ -71,23 +71,30 @@ class _Dump:
         """A column of text may look like hex, so it is known by being the text of the bytes before it."""
         for gap in _GAP.finditer(text):
             try:
-                data = self._bytes(text[: gap.start()], is_address)
+                data = self._bytes(text[: gap.start()], is_address, self._endian)
             except UsageError:
                 break
-            spelt = "".join(chr(byte) if 0x20 <= byte < 0x7F else "." for byte in data)
-            if text[gap.end() :].strip() in (spelt.strip(), f"|{spelt}|"):
+            if _is_text_of(data, text[gap.end() :]):
                 return data
-        return self._bytes(text, is_address)
+            other: Endian = "big" if self._endian == "little" else "little"
+            if _is_text_of(self._bytes(text[: gap.start()], is_address, other), text[gap.end() :]):
+                raise UsageError(f"the text beside the pasted words shows them {other}-endian; give --endian {other}")
+        return self._bytes(text, is_address, self._endian)
 
-    def _bytes(self, text: str, is_address: bool) -> bytes:
+    def _bytes(self, text: str, is_address: bool, endian: Endian) -> bytes:
         data = b""
         for word in _words(text):
             group = _parse(word)
             # gdb and hs_err print a word as a number. xxd and a VerifyError group bytes in their own order.
             is_number = len(group) > 1 and (word.startswith("0x") or (is_address and len(word) >= _WORD_DIGITS))
             self.has_numbers |= is_number
-            data += int.from_bytes(group).to_bytes(len(group), self._endian) if is_number else group
+            data += int.from_bytes(group).to_bytes(len(group), endian) if is_number else group
         return data
+
+
+def _is_text_of(data: bytes, column: str) -> bool:
+    spelt = "".join(chr(byte) if 0x20 <= byte < 0x7F else "." for byte in data)
+    return column.strip() in (spelt.strip(), f"|{spelt}|")
 
 
 def _lines(text: str) -> list[str]:

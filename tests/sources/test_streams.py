@@ -61,6 +61,13 @@ def test_a_paste_with_offsets_starts_at_the_first(tool):
     assert formatkit.open(f"hex:{DUMPS[tool]}", base=0x400).memory.read(0x400, 20) == PASTED
 
 
+def test_words_of_another_byte_order_are_known_by_their_text():
+    paste = "hex:0x00007f21065fe688:   00007f21065fe6a8 fffffffffffffff3   ...!._.........."
+    with pytest.raises(UsageError, match="--endian big"):
+        formatkit.open(paste)
+    assert formatkit.open(paste, endian="big").memory.word(0x7F21065FE688) == 0x7F21065FE6A8
+
+
 def test_a_star_repeats_the_line_before():
     memory = formatkit.open("hex:00000000: 0102\n*\n00000006: ff").memory
     assert memory.read(0, 7).hex() == "010201020102ff"

@@ -152,8 +152,8 @@ class J9Image(Image):
                 link = element
         return SimpleNamespace(at=at, bitmap=bitmap, slots=slots, used=sorted(used), next_link=at + 2 * word + 8)
 
-    def blob(self, constants):
-        """The blob that describes `structs`. `constants` has a dict for the name of each structure with some."""
+    def blob(self, constants, without=None):
+        """The blob that describes `structs`, but for a field `without`. `constants` has a dict for each structure."""
         strings, offsets, records = bytearray(), {}, bytearray()
 
         def name(text):
@@ -166,10 +166,9 @@ class J9Image(Image):
         for struct_name in names:
             described = self.structs.get(struct_name, SimpleNamespace(size=0, fields={}))
             values = constants.get(struct_name, {})
-            records += self.pack(
-                "5I", name(struct_name), 0xFFFFFFFF, described.size, len(described.fields), len(values)
-            )
-            for field_name, field in described.fields.items():
+            fields = {key: field for key, field in described.fields.items() if f"{struct_name}.{key}" != without}
+            records += self.pack("5I", name(struct_name), 0xFFFFFFFF, described.size, len(fields), len(values))
+            for field_name, field in fields.items():
                 records += self.pack("3I", name(field_name), name(_type_name(field.kind)), field.offset)
             for key, value in values.items():
                 records += self.pack("IQ", name(key), value)

@@ -52,7 +52,7 @@ def open_shop(arch, folder, process=None, **settings):
     return formatkit.open(shop(arch).image.save_core(folder / f"{arch}.core", arch, process or Process()), **settings)
 
 
-def build_shop(arch, copies=0, more_fields=None):
+def build_shop(arch, copies=0, more_fields=None, without=None):
     """`copies` adds so many more classes with a stack map, pools and blocks. `more_fields` is by structure."""
     endian, word_size, reference_size = MACHINES[arch]
     image = J9Image(endian, word_size, more_fields=more_fields)
@@ -67,7 +67,8 @@ def build_shop(arch, copies=0, more_fields=None):
             "J9BuildFlags": {"J9VM_GC_COMPRESSED_POINTERS": 1},
             "J9Consts": {"J9_EXTENDED_RUNTIME2_ENABLE_DEEPSCAN": 0x10},
             "DDRAlgorithmVersions": {"MIXED_REFERENCE_MODE": 1},
-        }
+        },
+        without,
     )
     level = image.string(f"JRE 17 Linux {arch} (build 17.0.9+9)")
     image.put(

@@ -15,6 +15,8 @@ from .classes import ram_class_at as ram_class_at
 from .classes import ram_reader as ram_reader
 from .classes import rom_class_at as rom_class_at
 from .classes import rom_segment_at as rom_segment_at
+from .fields import CLASS_FIELDS as CLASS_FIELDS
+from .fields import LAYOUT_FIELDS as LAYOUT_FIELDS
 from .heap_objects import HEADER_FLAGS as HEADER_FLAGS
 from .heap_objects import HeapObject as HeapObject
 from .heap_objects import object_around as object_around

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from formatkit.errors import BadDataError, FaultError
 from formatkit.jvm.damage import Damage, Found, Unreadable, behind, or_none
+from formatkit.jvm.j9.fields import RAM_CLASS_FIELDS, SEGMENT_FIELDS
 from formatkit.jvm.j9.pools import read_pool
 from formatkit.jvm.j9.primitives import align
 from formatkit.jvm.j9.rom import ClassFlag, RomClass, RomReader, rom_reader
@@ -22,17 +23,12 @@ from formatkit.model.text import plural
 REFERENCES = "instanceDescription"
 LEAVES = "instanceLeafDescription"
 
-_SEGMENT_FIELDS = ("type", "heapBase", "heapAlloc", "classLoader")
 _MEMORY_TYPE_RAM_CLASS = 0x10000
 _MEMORY_TYPE_ROM_CLASS = 0x20000
 _DESCRIPTION_TAG = 1
 _EYECATCHER = 0x99669966
 Kind = Literal["class", "interface", "array", "primitive"]
 
-_FIELDS = (
-    "eyecatcher", "romClass", "superclasses", "classDepthAndFlags", "classLoader", "totalInstanceSize",
-    "instanceDescription", "lockOffset", "backfillOffset", "finalizeLinkOffset", "nextClassInSegment",
-)  # fmt: skip
 _FIELDS_OF_SOME_BUILDS = (
     "instanceLeafDescription",
     "selfReferencingField1",
@@ -75,10 +71,10 @@ def class_segments(vm: Vm) -> Segments:
     """The J9MemorySegments that hold classes."""
     damage, found, what = Damage(), [], "the class segments"
     with damage.reading(what):
-        read = vm.layouts.reader("J9MemorySegment", _SEGMENT_FIELDS)
+        read = vm.layouts.reader("J9MemorySegment", SEGMENT_FIELDS)
         for address in _segment_addresses(vm, damage, what):
             fields = read(address)
-            found.append(Segment(address, *(fields[name] for name in _SEGMENT_FIELDS)))
+            found.append(Segment(address, *(fields[name] for name in SEGMENT_FIELDS)))
     found.sort(key=lambda segment: segment.base)
     ram = [segment for segment in found if segment.type & _MEMORY_TYPE_RAM_CLASS]
     rom = [segment for segment in found if segment.type & _MEMORY_TYPE_ROM_CLASS]
@@ -181,7 +177,7 @@ class RamReader:
         self.memory = vm.memory
         self.roms = rom_reader(vm)
         self.size = vm.layouts.struct("J9Class").size
-        self._read_fields = vm.layouts.reader("J9Class", _FIELDS, _FIELDS_OF_SOME_BUILDS)
+        self._read_fields = vm.layouts.reader("J9Class", RAM_CLASS_FIELDS, _FIELDS_OF_SOME_BUILDS)
         self._classes: dict[int, RamClass] = {}
 
     def read(self, address: int) -> RamClass:
@@ -189,7 +185,9 @@ class RamReader:
 
     def read_anew(self, address: int) -> RamClass:
         fields = self._read_fields(address)
-        ram = self._classes[address] = RamClass._make((address, *map(fields.get, _FIELDS + _FIELDS_OF_SOME_BUILDS)))
+        ram = self._classes[address] = RamClass._make(
+            (address, *map(fields.get, RAM_CLASS_FIELDS + _FIELDS_OF_SOME_BUILDS))
+        )
         return ram
 
     def field_address(self, ram: RamClass, field: str) -> int:

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntFlag
 from typing import TYPE_CHECKING, NamedTuple
 
 from formatkit import lazy
 from formatkit.engine.input import Input
-from formatkit.errors import BadDataError
+from formatkit.errors import BadDataError, UnavailableError
 from formatkit.jvm.damage import Damage, Found, behind
 from formatkit.jvm.j9.primitives import SRP_SIZE, align
 from formatkit.jvm.j9.tags import sound_header, tag_size
@@ -352,7 +353,8 @@ class _Owners:
         # Damage to the loaders' pool is reported when that pool is read.
         for loader in class_loaders(vm, Damage()):
             yield loader, f"J9ClassLoader({loader.address:#x})"
-        with self.damage.reading("the threads"):
+        # Without them, the threads' pools are still found by their tags.
+        with suppress(UnavailableError), self.damage.reading("the threads"):
             if not vm.optional("mainThread"):
                 return
             main = vm.java_vm.mainThread.cast("J9VMThread*")

@@ -15,17 +15,13 @@ from typing import NamedTuple
 
 from formatkit.errors import BadDataError
 from formatkit.jvm import jvms
+from formatkit.jvm.j9.fields import ROM_CLASS_FIELDS
 from formatkit.jvm.j9.primitives import SRP_SIZE, UTF8_LENGTH_SIZE, align, follow, packer, utf8
 from formatkit.jvm.j9.vm import Vm
 from formatkit.memory.space import Memory
 from formatkit.model.layout import resolve_relative
 
 ENTRY_SIZE = 8
-_HEADER_FIELDS = (
-    "romSize", "className", "superclassName", "outerClassName", "modifiers", "extraModifiers",
-    "interfaceCount", "interfaces", "innerClassCount", "innerClasses", "romFieldCount", "romFields",
-    "romMethodCount", "romMethods", "ramConstantPoolCount", "romConstantPoolCount", "cpShapeDescription",
-)  # fmt: skip
 _MOST_IN_A_CLASS_FILE = 0xFFFF
 _HEADERS_KEPT = 8
 # As the VM's own check has it: no NUL, and whole sequences of up to three bytes, overlong ones included.
@@ -206,8 +202,8 @@ class RomReader:
         self.vm = vm
         self.memory = vm.memory
         self.header_size = vm.layouts.struct("J9ROMClass").size
-        self._read_header = vm.layouts.reader("J9ROMClass", _HEADER_FIELDS)
-        self._in_order = itemgetter(*_HEADER_FIELDS)
+        self._read_header = vm.layouts.reader("J9ROMClass", ROM_CLASS_FIELDS)
+        self._in_order = itemgetter(*ROM_CLASS_FIELDS)
         self._texts: dict[int, str] = {}
         # A class's kind, name and layout each ask for its header.
         self.read = lru_cache(_HEADERS_KEPT)(self._read)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import formatkit
-from formatkit import Describer, Input, Lack, LayoutProvider, Layouts, hookimpl, jvm
+from formatkit import Describer, Input, Lack, LayoutProvider, Layouts, UnavailableError, hookimpl, jvm
 from formatkit.jvm import j9
 
 _NAME = "OpenJ9"
@@ -40,9 +41,15 @@ def _describe(vm: j9.Vm) -> formatkit.Description:
         "java_vm": lambda: f"{vm.java_vm.address:#x}",
     }
     damage = jvm.Damage()
-    details = {name: value for name, read in facts.items() if (value := damage.attempt(name, None, read))}
+    details = {}
+    for name, read in facts.items():
+        with suppress(UnavailableError):
+            if value := damage.attempt(name, None, read):
+                details[name] = value
     version = damage.attempt("the service level", None, text, "serviceLevel")
-    crash = damage.attempt("the crash", None, vm.crash)
+    crash = None
+    with suppress(UnavailableError):
+        crash = damage.attempt("the crash", None, vm.crash)
     return formatkit.Description(
         _NAME, version, crash, details, warnings=[finding.message for finding in damage.findings]
     )

@@ -128,7 +128,9 @@ class Overview(QScrollArea):
             return []
         go = partial(self._session.navigator.go_to, crash.pc)
         title = " in ".join(filter(None, (f"The process got {crash.signal}", crash.where)))
-        return [Choice(title, f"pc {crash.pc:#x}", go, icon=severity_icon("error"))]
+        return [
+            Choice(title, "; ".join(filter(None, (f"pc {crash.pc:#x}", crash.cause))), go, icon=severity_icon("error"))
+        ]
 
 
 def _card(title: str, body: QLayout, aside: QLabel | None = None, role: str = "card") -> QFrame:

@@ -129,3 +129,14 @@ def test_rows_pair_by_name_between_processes(tmp_path):
         assert len(old.diff(new, format)) == 0
     changes = old.diff(open_shop("ppc64", tmp_path), "j9.field", where=["class=shop/Node", "name=id"])
     assert [row["differences"] for row in changes] == ["offset 8 → 16"]
+
+
+def test_what_a_blob_does_not_describe_is_unavailable_and_no_damage(tmp_path, registry):
+    structs = {name: each for name, each in J9Image().structs.items() if name != "J9RAS"}
+    fields = {f"{name}.{field}" for name, each in structs.items() for field in each.fields}
+    # Without these, the VM is not known for one, or not the size of its references.
+    for field in sorted(fields - {"J9JavaVM.javaVM", "J9JavaVM.extendedRuntimeFlags2"}):
+        path = build_shop("x86_64", without=field).image.save_core(tmp_path / "core", "x86_64", formatkit.Process())
+        with formatkit.open(path, registry=registry) as input:
+            info = input.info()
+            assert (info.vm, input.check(), input.unavailable()) == ("OpenJ9", [], info.unavailable), field

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from formatkit import AT, Column, Finding, Format, Input, hookimpl, lazy
+from formatkit.jvm import j9
 from formatkit.plugins.j9 import OpenJ9Format
 
 
@@ -33,6 +34,7 @@ class RamClasses(OpenJ9Format):
     )
     identity = ("name",)
     reads_user_data = False
+    requires = j9.LAYOUT_FIELDS
 
     tree = lazy.function(f"{__name__}.decoder:tree")
     table = lazy.function(f"{__name__}.decoder:class_table")
@@ -56,6 +58,7 @@ class Fields(OpenJ9Format):
     )
     identity = ("class", "declared_in", "name")
     reads_user_data = False
+    requires = j9.LAYOUT_FIELDS
 
     tree = lazy.function(f"{__name__}.decoder:fields_tree")
     table = lazy.function(f"{__name__}.decoder:field_table")

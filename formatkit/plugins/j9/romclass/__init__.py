@@ -29,6 +29,7 @@ class RomClasses(OpenJ9Format):
     )
     identity = ("name",)
     reads_user_data = False
+    requires = j9.CLASS_FIELDS
 
     tree = lazy.function(f"{__name__}.trees:tree")
     table = lazy.function(f"{__name__}.listing:table")
@@ -45,6 +46,9 @@ class RomStackMaps(StackMapProvider):
 
     def applies(self, input: Input) -> bool:
         return j9.find(input) is not None
+
+    def unavailable(self, input: Input) -> str | None:
+        return RomClasses().unavailable(input)
 
 
 @hookimpl
