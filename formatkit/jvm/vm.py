@@ -113,6 +113,8 @@ def linked_list(
         previous, address = address, following(address)
         if ring and address == first:
             return
+        if ring and not address:
+            raise BadDataError(f"{what} ends in a null link, though it is a ring", previous)
 
 
 def signed(number: int, bits: int) -> int:

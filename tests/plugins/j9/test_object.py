@@ -1,11 +1,13 @@
 """Objects in a heap that each test lays out by the rules of the shop's classes."""
 
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
 
 import formatkit
 from formatkit import InputError, Link
+from formatkit.testing import spoil_at_random
 from tests.support.openj9_shop import open_variant, put
 from tests.support.specimens import OPENJ9
 
@@ -79,9 +81,8 @@ def test_the_description_bits_say_what_is_a_reference(core, shop, heap):
     assert findings == {"id": "error", "next": "warning", "data": "warning"}
 
 
+@pytest.mark.parametrize("arch", ["x86_64", "s390x"])
 def test_a_compressed_reference_is_shifted(core, shop, heap):
-    if shop.reference_size == shop.image.word_size:
-        pytest.skip("references are not compressed")
     put(core, shop, shop.vm, "J9JavaVM", compressedPointersShift=3)
     core.memory.set(heap.first + heap.next_at, 32, heap.second >> 3)
     assert core.decode("j9.object", heap.first)["next"].link.at == heap.second
@@ -93,6 +94,19 @@ def test_whatis_names_the_field(core, heap):
         (heap.second, "object of shop/Node"),
         (heap.second + heap.next_at, "field next = 0x0 (null)"),
     ]
+
+
+def test_random_damage_gives_no_traceback(core, shop, heap):
+    classes = [range(shop.ram[name].at, shop.ram[name].at + 128) for name in ("shop/Node", "[Lshop/Node;")]
+    damaged = 0
+    for _ in spoil_at_random(core, [range(HEAP, heap.array + 32), *classes], 60, seed=1):
+        for at in (heap.first, heap.array):
+            with suppress(InputError):
+                tree = core.decode("j9.object", at)
+                damaged += bool(tree.all_findings())
+                tree.values()
+            core.whatis(at + 9)
+    assert (damaged > 0, core.problems) == (True, [])
 
 
 def test_another_address_is_refused(core, shop):

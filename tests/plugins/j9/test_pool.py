@@ -234,3 +234,8 @@ def test_a_spare_bit_that_is_marked_used_is_an_error(core, shop):
     word = shop.pools.unowned.puddles[0].bitmap + 4
     core.memory.set(word, 32, core.memory.u32(word) & ~1)
     assert "slot 63 is past the last one" in only_finding(core).message
+
+
+def test_a_ring_of_threads_that_ends_early_is_an_error(core, shop):
+    put(core, shop, shop.thread, "J9VMThread", linkNext=0)
+    assert only_finding(core).damage_at == shop.image.field(shop.thread, "J9VMThread", "linkNext")
