@@ -73,3 +73,8 @@ class Cancelled(BaseException):
 
     Like KeyboardInterrupt it is no Exception, so that nothing takes it for damage and carries on.
     """
+
+
+def is_missing(error: BaseException) -> bool:
+    """Whether an error only says that the dump lacks pages, which says nothing against the process."""
+    return isinstance(error, FaultError) and error.reason == "missing"

@@ -338,7 +338,7 @@ class Input:
     def whatis(self, address: int | str) -> builtins.list[Place]:
         """Everything that contains an address, outermost first, down to the field."""
         address = _as_address(address)
-        instances = self._instances(address) or self._whole_input(address)
+        instances = self._instances_or_input(address)
         places = [*placing.mapping(self.name, self.source, address), *instances]
         if decodable := [place for place in instances if place.format in self.registry.formats]:
             inner = decodable[-1]
@@ -478,15 +478,17 @@ class Input:
                 answers.append(builtins.list(format.whatis(self, address)))
         return placing.outermost_first(answers, address)
 
-    def _whole_input(self, address: int) -> builtins.list[Place]:
-        """The instance that the input is, for a format that places nothing itself."""
+    def _instances_or_input(self, address: int) -> builtins.list[Place]:
+        """Where no format places anything, the instance is the one that the input is."""
+        if instances := self._instances(address):
+            return instances
         size = self.memory.present(self.start)
         if not 0 <= address - self.start < size or (format := self.probe()) is None:
             return []
         return [Place(format.name, self.start, size, format.summary or format.name)]
 
     def _innermost_instance(self, address: int) -> Place:
-        instances = self._instances(address) or self._whole_input(address)
+        instances = self._instances_or_input(address)
         decodable = [place for place in instances if place.format in self.registry.formats]
         if not decodable:
             step = "name one of `formatkit formats` after the input"

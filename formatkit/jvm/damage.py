@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar, TypeVarTuple
 
-from formatkit.errors import BadDataError, FaultError, UnavailableError
+from formatkit.errors import BadDataError, FaultError, UnavailableError, is_missing
 from formatkit.model.finding import Finding
 from formatkit.model.text import plural
 
@@ -57,8 +57,7 @@ class Damage:
         self, error: BadDataError | FaultError, what: str, at: int | None, cell: range, follows: bool = False
     ) -> None:
         """Record that the pointer in `cell` led to an error: unless pages are missing, those are the wrong bytes."""
-        is_missing = isinstance(error, FaultError) and error.reason == "missing"
-        if not (is_missing or isinstance(error, UnavailableError)):
+        if not (is_missing(error) or isinstance(error, UnavailableError)):
             error = BadDataError(str(error), cell.start, len(cell))
         self.record(error, what, at, follows)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from formatkit.errors import BadDataError, FaultError, FormatkitError
+from formatkit.errors import BadDataError, FaultError, FormatkitError, is_missing
 
 Severity = Literal["error", "warning"]
 
@@ -36,9 +36,8 @@ class Finding:
 
         Bytes that are missing from the dump say nothing against the process, so they give a warning.
         """
-        missing = isinstance(error, FaultError) and error.reason == "missing"
         return cls(
-            "warning" if missing else "error",
+            "warning" if is_missing(error) else "error",
             f"{what}: {error}" if what else str(error),
             at,
             error.address if isinstance(error, BadDataError | FaultError) else None,

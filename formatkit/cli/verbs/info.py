@@ -30,7 +30,8 @@ def run(args: argparse.Namespace, console: Console) -> int:
         console.line(export.encode(_as_json(info)))
         return 0
     facts = info.facts() if args.all else _brief_facts(info)
-    facts.append(("next", list(_next_steps(info, args, is_cut=facts != info.facts()))))
+    is_cut = not args.all and facts != info.facts()
+    facts.append(("next", list(_next_steps(info, args, is_cut=is_cut))))
     width = max(len(label) for label, _ in facts) + 2
     for label, lines in facts:
         for index, line in enumerate(lines):

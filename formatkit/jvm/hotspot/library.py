@@ -98,9 +98,9 @@ def candidates(memory: Memory, process: Process) -> Iterator[tuple[int, str | No
     named = [file for file, name in zip(files, names, strict=True) if name == LIBRARY_NAME]
     yield from ((file.start, file.path) for file in named)
     # The notes are lost or damaged, or the VM was renamed or linked into its launcher.
-    has_lost_its_start = any(PurePosixPath(file.path).name == LIBRARY_NAME for file in process.files)
+    is_mapped = any(PurePosixPath(file.path).name == LIBRARY_NAME for file in process.files)
     starts = [file.start for file in files]
-    if not files or has_lost_its_start:
+    if not files or is_mapped:  # Its own first mapping may be among what is lost.
         starts = [region.start for region in memory.regions()]
     yield from ((start, None) for start in starts if _is_elf(memory, start))
 

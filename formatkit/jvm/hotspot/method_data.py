@@ -107,7 +107,7 @@ def profile_layouts(vm: Vm) -> list[ProfileLayout]:
 class ProfileReader:
     """Knows the sizes of one VM's records, as each ProfileData's cell_count gives them.
 
-    `fields` are those of the MethodData that it reads, which JDK 27 no longer describes. `fixed_sizes` is by tag.
+    `fields` are those of the MethodData that it reads, which JDK 27 does not describe. `fixed_sizes` is by tag.
     """
 
     def __init__(self, vm: Vm, layout: ProfileLayout) -> None:

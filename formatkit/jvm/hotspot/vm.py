@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from formatkit.engine.input import Input
-from formatkit.errors import BadDataError, FaultError, InputError
+from formatkit.errors import BadDataError, InputError, is_missing
 from formatkit.jvm.damage import Damage, Unreadable, or_none
 from formatkit.jvm.hotspot.flags import Flags
 from formatkit.jvm.hotspot.library import LIBRARY_NAME, Library, candidates
@@ -148,6 +148,6 @@ def _find(input: Input) -> Vm | Lack | None:
         except Unreadable as error:
             if path and not lack:
                 # The error for pages that a file could fill names that file, and how to supply it.
-                state = "not all there" if isinstance(error, FaultError) and error.reason == "missing" else "damaged"
+                state = "not all there" if is_missing(error) else "damaged"
                 lack = Lack(f"the type database in {PurePosixPath(path).name} is {state}: {error}")
     return lack

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from formatkit.errors import BadDataError, FaultError
+from formatkit.errors import BadDataError, FaultError, is_missing
 from formatkit.jvm.damage import Damage, Found, Unreadable, behind, or_none
 from formatkit.jvm.j9.fields import RAM_CLASS_FIELDS, SEGMENT_FIELDS
 from formatkit.jvm.j9.pools import read_pool
@@ -263,11 +263,11 @@ def all_ram_classes(vm: Vm) -> Found[RamClass]:
     # By segment, the address of the link that ends its list.
     ends: dict[Segment, int] = {}
     for segment in class_segments(vm).ram:
-        ends[segment] = segment.base
+        last = None
         with damage.reading(f"the classes of the segment at {segment.address:#x}"):
-            for ram in _ram_classes_of(reader, segment, damage):
-                found[ram.address] = ram
-                ends[segment] = reader.field_address(ram, "nextClassInSegment")
+            for last in _ram_classes_of(reader, segment, damage):
+                found[last.address] = last
+        ends[segment] = segment.base if last is None else reader.field_address(last, "nextClassInSegment")
     lost = list(_lost_classes(reader, found))
     losers = Counter(filter(None, (_segment_of(class_segments(vm).ram, ram.address) for ram in lost)))
     for segment, count in losers.items():
@@ -420,4 +420,4 @@ def _has_name(reader: RomReader, rom: RomClass) -> bool:
     try:
         return bool(rom.name_at and reader.valid_text(rom.name_at))
     except Unreadable as error:
-        return isinstance(error, FaultError) and error.reason == "missing"
+        return is_missing(error)

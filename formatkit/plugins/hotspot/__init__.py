@@ -40,7 +40,7 @@ CLASS_FIELDS = (
     "Klass._next_link", "Klass._layout_helper", "InstanceKlass._methods", "Method._method_data",
 )  # fmt: skip
 """For `requires`: what the walk of classes and methods needs."""
-_FLAG_FIELDS = (f"JVMFlag.{name}|Flag.{name}" for name in ("_name", "_addr", "_type", "_flags", "flags", "numFlags"))
+_FLAG_FIELDS = [f"JVMFlag.{name}|Flag.{name}" for name in ("_name", "_addr", "_type", "_flags", "flags", "numFlags")]
 PROFILE_FIELDS = (*CLASS_FIELDS, *_FLAG_FIELDS, "MethodData._method")
 CODE_FIELDS = (
     *_NAME_FIELDS, "CodeHeap._memory", "CodeHeap._segmap", "CodeHeap._log2_segment_size", "VirtualSpace._low",

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator
 
 from formatkit import BadDataError, FaultError, Finding, InputError, LazyNodes, Link, Node, Place, bit_node, plural
 from formatkit.jvm import Damage, Unreadable, as_warnings, j9, or_none
 from formatkit.plugins.j9.heap_object import HeapObjects
 
-# Codes for the struct module. A field of any of the first four types fills a slot of 4 bytes.
+# Codes for `j9.packer`. A field of any of the first four types fills a slot of 4 bytes.
 _ELEMENT_CODES = {"Z": "B", "B": "b", "C": "H", "S": "h", "I": "i", "F": "f", "J": "q", "D": "d"}
 _FIELD_CODES = _ELEMENT_CODES | dict.fromkeys("ZBCS", "i")
 _UNSIGNED_CODES = {4: "I", 8: "Q"}
@@ -107,7 +106,7 @@ def _elements(vm: j9.Vm, found: j9.HeapObject) -> Node:
 
 
 def _number(vm: j9.Vm, name: str, at: int, code: str) -> Node:
-    layout = struct.Struct(("<" if vm.memory.endian == "little" else ">") + code)
+    layout = j9.packer(vm.memory, code)
     node = Node(name, at=at, size=layout.size)
     try:
         (node.value,) = layout.unpack(vm.memory.read(at, layout.size))
