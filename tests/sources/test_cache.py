@@ -144,8 +144,13 @@ def test_several_processes_at_once(packed):
 
 def test_a_hang_up_leaves_nothing_behind_and_what_a_kill_leaves_is_counted(tmp_path, folder):
     (bomb := tmp_path / "zeros.bz2").write_bytes(bz2.compress(bytes(40 << 20), 9) * 20)
+
+    def heed_hang_ups():
+        """Under nohup the command would inherit an ignored SIGHUP, and rightly go on."""
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
     for ending, leftovers in ((signal.SIGHUP, 0), (signal.SIGKILL, 1)):
-        with subprocess.Popen(command("info", bomb)) as process:
+        with subprocess.Popen(command("info", bomb), preexec_fn=heed_hang_ups) as process:
             while process.poll() is None and not list(folder.rglob("*.part")):
                 time.sleep(0.01)
             process.send_signal(ending)
