@@ -23,12 +23,15 @@ class SignalFrame(NamedTuple):
 
     The ucontext lies at one of the `context_distances` from the siginfo, and has the pc and the sp at these offsets.
     `pc_follows_fault` says that the pc saved for SIGILL and SIGFPE is already past the instruction.
+    The `registers` lie a word each from `registers_offset` on.
     """
 
     context_distances: tuple[int, ...]
     pc_offset: int
     sp_offset: int
     pc_follows_fault: bool = False
+    registers_offset: int = 0
+    registers: tuple[str, ...] = ()
 
 
 class RelocationWidths(NamedTuple):
@@ -69,6 +72,8 @@ class Architecture(NamedTuple):
     `relocation_widths` is by the first JDK that uses them, and empty where HotSpot has no compiler.
     `calls` are tried in order. `fault_remark` says what a fault's address leaves out, and `addressless_fault` what
     mostly causes a fault for which the kernel gives none.
+    `fp` is the frame pointer and `link` the register that a call leaves its return address in, where there are such.
+    `dwarf_registers` are the names by DWARF's numbers, with "-" for one that a dump does not hold.
     `omr_pc` is what OpenJ9's crash report calls the pc. `capstone` names that library's architecture and modes.
     """
 
@@ -90,6 +95,9 @@ class Architecture(NamedTuple):
     capstone: tuple[str, ...] = ()
     fault_remark: str | None = None
     addressless_fault: str | None = None
+    fp: str | None = None
+    link: str | None = None
+    dwarf_registers: tuple[str, ...] = ()
 
     def disassembler(self) -> Callable[[bytes, int], Iterator[tuple[int, int, str]]] | None:
         """Gives each instruction's address, size and text, for some code and its address. None without capstone."""
@@ -138,7 +146,15 @@ _X86_64 = Architecture(
     pc="rip",
     sp="rsp",
     omr_pc="RIP",
-    signal_frame=SignalFrame((-304,), pc_offset=168, sp_offset=160),
+    fp="rbp",
+    dwarf_registers=_names("rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip"),
+    signal_frame=SignalFrame(
+        (-304,),
+        pc_offset=168,
+        sp_offset=160,
+        registers_offset=40,
+        registers=_names("r8 r9 r10 r11 r12 r13 r14 r15 rdi rsi rbp rbx rdx rax rcx rsp rip eflags"),
+    ),
     relocation_widths={8: RelocationWidths(1, 2), 21: RelocationWidths(1, 3)},
     relocation_formats=("immediate", "displacement", "call", "compressed"),
     calls=(
@@ -159,12 +175,22 @@ _X86 = Architecture(
     pc="eip",
     sp="esp",
     omr_pc="EIP",
-    signal_frame=SignalFrame((SIGINFO_SIZE,), pc_offset=76, sp_offset=48),
+    fp="ebp",
+    dwarf_registers=_names("eax ecx edx ebx esp ebp esi edi eip"),
+    signal_frame=SignalFrame(
+        (SIGINFO_SIZE,),
+        pc_offset=76,
+        sp_offset=48,
+        registers_offset=36,
+        registers=_names("edi esi ebp esp ebx edx ecx eax trapno err eip cs eflags"),
+    ),
     relocation_widths={8: RelocationWidths(1, 1)},
     relocation_formats=("immediate", "displacement"),
     calls=_X86_CALLS,
     capstone=("X86", "32"),
 )
+
+_AARCH64_REGISTERS = (*_numbered("x", 31), "sp", "pc", "pstate")
 
 _AARCH64 = Architecture(
     name="aarch64",
@@ -172,10 +198,15 @@ _AARCH64 = Architecture(
     elf_machine=183,
     word_size=8,
     endian="little",
-    registers=(*_numbered("x", 31), "sp", "pc", "pstate"),
+    registers=_AARCH64_REGISTERS,
     pc="pc",
     sp="sp",
-    signal_frame=SignalFrame((SIGINFO_SIZE,), pc_offset=440, sp_offset=432),
+    fp="x29",
+    link="x30",
+    dwarf_registers=_AARCH64_REGISTERS[:33],
+    signal_frame=SignalFrame(
+        (SIGINFO_SIZE,), pc_offset=440, sp_offset=432, registers_offset=184, registers=_AARCH64_REGISTERS
+    ),
     relocation_widths={
         8: RelocationWidths(1, 2),
         9: RelocationWidths(1, 0),
@@ -199,16 +230,23 @@ _AARCH64 = Architecture(
     capstone=("ARM64", "ARM"),
 )
 
+_ARM32_REGISTERS = (*_numbered("r", 13), "sp", "lr", "pc", "cpsr")
+
 _ARM32 = Architecture(
     name="arm32",
     aliases=("arm",),
     elf_machine=40,
     word_size=4,
     endian="little",
-    registers=(*_numbered("r", 13), "sp", "lr", "pc", "cpsr", "orig_r0"),
+    registers=(*_ARM32_REGISTERS, "orig_r0"),
     pc="pc",
     sp="sp",
-    signal_frame=SignalFrame((SIGINFO_SIZE,), pc_offset=92, sp_offset=84),
+    fp="r11",
+    link="lr",
+    dwarf_registers=_ARM32_REGISTERS[:16],
+    signal_frame=SignalFrame(
+        (SIGINFO_SIZE,), pc_offset=92, sp_offset=84, registers_offset=32, registers=_ARM32_REGISTERS
+    ),
     relocation_widths={8: RelocationWidths(4, 0)},
     calls=(
         Call({0: (0x0E000000, 0x0A000000)}, (Bits(0, 0, 24, 2),), bias=8),  # b or bl
@@ -226,17 +264,27 @@ _PPC_B, _PPC_NOP = (0xFC000002, 0x48000000), (0xFFFFFFFF, 0x60000000)
 # r29 holds the start of the code cache.
 _PPC_ADDIS_R29, _PPC_ADDI = (0xFC1F0000, 0x3C1D0000), (0xFC000000, 0x38000000)
 
+_PPC64_REGISTERS = (*_numbered("r", 32), *_names("nip msr orig_r3 ctr lr xer cr softe trap dar dsisr result"))
+
 _PPC64 = Architecture(
     name="ppc64",
     elf_machine=21,
     word_size=8,
     endian="big",
-    registers=(*_numbered("r", 32), *_names("nip msr orig_r3 ctr lr xer cr softe trap dar dsisr result")),
+    registers=_PPC64_REGISTERS,
     pc="nip",
     sp="r1",
     omr_pc="NIP",
+    link="lr",
+    dwarf_registers=(*_numbered("r", 32), *"-" * 33, "lr"),
     # One ucontext of 1,696 bytes or, with transactional memory, two; then a trampoline of six instructions or seven.
-    signal_frame=SignalFrame((-1696 - 56, -1696 - 64, -3392 - 56, -3392 - 64), pc_offset=488, sp_offset=240),
+    signal_frame=SignalFrame(
+        (-1696 - 56, -1696 - 64, -3392 - 56, -3392 - 64),
+        pc_offset=488,
+        sp_offset=240,
+        registers_offset=232,
+        registers=_PPC64_REGISTERS,
+    ),
     relocation_widths={8: RelocationWidths(4, 1), 21: RelocationWidths(4, 2)},
     calls=(
         Call({0: _PPC_B}, (Bits(0, 2, 24, 2),)),  # b or bl
@@ -271,17 +319,24 @@ _PPC = Architecture(
 _AUIPC, _LUI = (0x7F, 0x17), (0x7F, 0x37)
 _AUIPC_PARTS = (Bits(0, 12, 20, 12), Bits(4, 20, 12))
 
+_RISCV64_REGISTERS = _names(
+    "pc ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6"
+)
+
 _RISCV64 = Architecture(
     name="riscv64",
     elf_machine=243,
     word_size=8,
     endian="little",
-    registers=_names(
-        "pc ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6"
-    ),
+    registers=_RISCV64_REGISTERS,
     pc="pc",
     sp="sp",
-    signal_frame=SignalFrame((SIGINFO_SIZE,), pc_offset=176, sp_offset=192),
+    fp="s0",
+    link="ra",
+    dwarf_registers=("-", *_RISCV64_REGISTERS[1:]),
+    signal_frame=SignalFrame(
+        (SIGINFO_SIZE,), pc_offset=176, sp_offset=192, registers_offset=176, registers=_RISCV64_REGISTERS
+    ),
     relocation_widths={8: RelocationWidths(1, 1), 21: RelocationWidths(1, 2)},
     calls=(
         Call(  # jal
@@ -305,18 +360,29 @@ _RISCV64 = Architecture(
     capstone=("RISCV", "RISCV64", "RISCVC"),
 )
 
+# The access registers follow, two to a word.
+_S390_REGISTERS = ("pswm", "pswa", *_numbered("r", 16))
+
 _S390X = Architecture(
     name="s390x",
     elf_machine=22,
     word_size=8,
     endian="big",
-    # The access registers follow, two to a word.
-    registers=("pswm", "pswa", *_numbered("r", 16)),
+    registers=_S390_REGISTERS,
     pc="pswa",
     sp="r15",
     omr_pc="psw",
     elf_hash_entry_size=8,
-    signal_frame=SignalFrame((SIGINFO_SIZE,), pc_offset=48, sp_offset=176, pc_follows_fault=True),
+    link="r14",
+    dwarf_registers=_numbered("r", 16),
+    signal_frame=SignalFrame(
+        (SIGINFO_SIZE,),
+        pc_offset=48,
+        sp_offset=176,
+        pc_follows_fault=True,
+        registers_offset=40,
+        registers=_S390_REGISTERS,
+    ),
     relocation_widths={8: RelocationWidths(2, 2)},
     relocation_formats=("uncompressed", "compressed", "pcrel_addr", "pcrel_data"),
     calls=(
@@ -338,7 +404,7 @@ _S390 = Architecture(
     elf_machine=22,
     word_size=4,
     endian="big",
-    registers=_S390X.registers,
+    registers=_S390_REGISTERS,
     pc="pswa",
     sp="r15",
     omr_pc="psw",

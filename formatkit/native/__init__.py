@@ -1,0 +1,1 @@
+"""The native code of a process: its symbols, its frames and its last words."""

@@ -1,0 +1,1 @@
+"""A method's bytecode, and the loaded classes as a jar."""

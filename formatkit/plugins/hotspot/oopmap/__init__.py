@@ -1,0 +1,1 @@
+"""Where compiled code keeps references."""

@@ -1,0 +1,1 @@
+"""The inlining chains that compiled code records."""

@@ -1,0 +1,1 @@
+"""HotSpot's threads, their frames and their locks."""
