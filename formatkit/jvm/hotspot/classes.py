@@ -35,6 +35,13 @@ def klass_struct(vm: Vm, klass: int) -> str:
     return "ArrayKlass" if vm.layouts.read(klass, "Klass", "_layout_helper") < 0 else "InstanceKlass"
 
 
+def well_known_class(vm: Vm, name: str) -> int:
+    """A class that the VM keeps at hand, by its name there, such as Object or Thread (classfile/vmClasses.hpp)."""
+    if "vmClasses" in vm.layouts.structs:
+        return vm.layouts.static("vmClasses", f"_klasses[static_cast<int>(vmClassID::{name}_klass_knum)]")
+    return vm.layouts.static("SystemDictionary", f"_well_known_klasses[SystemDictionary::{name}_klass_knum]")
+
+
 def method_cells(vm: Vm, klass: int) -> range:
     """The addresses of an instance class's Method pointers. One that is still being parsed has none."""
     word = vm.memory.word_size
