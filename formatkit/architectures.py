@@ -65,6 +65,45 @@ class Call(NamedTuple):
     indirect: bool = False
 
 
+class InterpreterSlots(NamedTuple):
+    """Where HotSpot's interpreter keeps its state, in words from the frame pointer.
+
+    `monitors` points at the youngest monitor, and they end at `monitors_end`. `last_sp` is null but during a call.
+    """
+
+    sender_sp: int
+    method: int
+    locals: int
+    bcp: int
+    monitors: int
+    monitors_end: int
+    last_sp: int | None = None
+
+
+class JavaFrames(NamedTuple):
+    """The shapes of HotSpot's frames (cpu/*/frame_*.hpp). Distances are in words.
+
+    `interpreter` is by the first JDK that has those slots, and `bcp` is the register in which it keeps the bytecode
+    pointer. An entry frame has its JavaCallWrapper at one of `call_wrapper` from the frame pointer.
+
+    Most machines save the return address and the frame pointer just below the caller's stack pointer, which is
+    `fp_to_caller` above the frame pointer; `fp_vmreg` is HotSpot's number for that register. The others have a back
+    chain, and save the return address at `return_slot` above the caller's stack pointer or, in C, at `c_return_slot`.
+    `pop_fp` is the one byte of the instruction that restores the frame pointer, where that is a step of its own.
+    `pc_mask` takes the signature off a return address.
+    """
+
+    interpreter: Mapping[int, InterpreterSlots]
+    bcp: str
+    call_wrapper: tuple[int, ...]
+    fp_vmreg: int | None = None
+    fp_to_caller: int = 2
+    return_slot: int | None = None
+    c_return_slot: int = 0
+    pop_fp: int | None = None
+    pc_mask: int = -1
+
+
 class Architecture(NamedTuple):
     """A processor, in one word size and byte order.
 
@@ -98,6 +137,7 @@ class Architecture(NamedTuple):
     fp: str | None = None
     link: str | None = None
     dwarf_registers: tuple[str, ...] = ()
+    java_frames: JavaFrames | None = None
 
     def disassembler(self) -> Callable[[bytes, int], Iterator[tuple[int, int, str]]] | None:
         """Gives each instruction's address, size and text, for some code and its address. None without capstone."""
@@ -128,6 +168,11 @@ def _unsigned(at: int, low: int, width: int, shift: int = 0) -> Bits:
     return Bits(at, low, width, shift, signed=False)
 
 
+_JDK_8_SLOTS = InterpreterSlots(sender_sp=-1, last_sp=-2, method=-3, locals=-6, bcp=-7, monitors=-8, monitors_end=-8)
+# JDK 9 added the class's mirror.
+_X86_SLOTS = {8: _JDK_8_SLOTS, 9: _JDK_8_SLOTS._replace(locals=-7, bcp=-8, monitors=-9, monitors_end=-9)}
+_X86_POP_FP = 0x5D
+
 _X86_CALLS = (
     Call({0: (0xFE, 0xE8)}, (Bits(1, 0, 32),), bias=5),  # call or jmp
     Call({0: (0xF0FF, 0x800F)}, (Bits(2, 0, 32),), bias=6),  # jcc
@@ -147,6 +192,7 @@ _X86_64 = Architecture(
     sp="rsp",
     omr_pc="RIP",
     fp="rbp",
+    java_frames=JavaFrames(_X86_SLOTS, bcp="r13", call_wrapper=(-6,), fp_vmreg=10, pop_fp=_X86_POP_FP),
     dwarf_registers=_names("rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip"),
     signal_frame=SignalFrame(
         (-304,),
@@ -176,6 +222,7 @@ _X86 = Architecture(
     sp="esp",
     omr_pc="EIP",
     fp="ebp",
+    java_frames=JavaFrames(_X86_SLOTS, bcp="esi", call_wrapper=(2,), fp_vmreg=5, pop_fp=_X86_POP_FP),
     dwarf_registers=_names("eax ecx edx ebx esp ebp esi edi eip"),
     signal_frame=SignalFrame(
         (SIGINFO_SIZE,),
@@ -201,6 +248,13 @@ _AARCH64 = Architecture(
     registers=_AARCH64_REGISTERS,
     pc="pc",
     sp="sp",
+    java_frames=JavaFrames(
+        {8: _JDK_8_SLOTS, 9: _JDK_8_SLOTS._replace(locals=-8, bcp=-9, monitors=-10, monitors_end=-10)},
+        bcp="x22",
+        call_wrapper=(-8,),
+        fp_vmreg=58,
+        pc_mask=(1 << 48) - 1,
+    ),
     fp="x29",
     link="x30",
     dwarf_registers=_AARCH64_REGISTERS[:33],
@@ -241,6 +295,7 @@ _ARM32 = Architecture(
     registers=(*_ARM32_REGISTERS, "orig_r0"),
     pc="pc",
     sp="sp",
+    java_frames=JavaFrames(_X86_SLOTS, bcp="r7", call_wrapper=(0,), fp_vmreg=11),
     fp="r11",
     link="lr",
     dwarf_registers=_ARM32_REGISTERS[:16],
@@ -275,6 +330,17 @@ _PPC64 = Architecture(
     pc="nip",
     sp="r1",
     omr_pc="NIP",
+    java_frames=JavaFrames(
+        {
+            8: InterpreterSlots(sender_sp=-4, method=-12, locals=-11, bcp=-8, monitors=-10, monitors_end=-12),
+            9: InterpreterSlots(sender_sp=-4, method=-13, locals=-11, bcp=-8, monitors=-10, monitors_end=-13),
+        },
+        bcp="r14",
+        # Below the saved registers, which may include the vector ones.
+        call_wrapper=(-40, -64),
+        return_slot=2,
+        c_return_slot=2,
+    ),
     link="lr",
     dwarf_registers=(*_numbered("r", 32), *"-" * 33, "lr"),
     # One ucontext of 1,696 bytes or, with transactional memory, two; then a trampoline of six instructions or seven.
@@ -331,6 +397,13 @@ _RISCV64 = Architecture(
     registers=_RISCV64_REGISTERS,
     pc="pc",
     sp="sp",
+    java_frames=JavaFrames(
+        {8: InterpreterSlots(sender_sp=-3, last_sp=-4, method=-5, locals=-10, bcp=-11, monitors=-12, monitors_end=-12)},
+        bcp="s6",
+        call_wrapper=(-10,),
+        fp_vmreg=16,
+        fp_to_caller=0,
+    ),
     fp="s0",
     link="ra",
     dwarf_registers=("-", *_RISCV64_REGISTERS[1:]),
@@ -373,6 +446,13 @@ _S390X = Architecture(
     sp="r15",
     omr_pc="psw",
     elf_hash_entry_size=8,
+    java_frames=JavaFrames(
+        {8: InterpreterSlots(sender_sp=-5, method=-13, locals=-11, bcp=-8, monitors=-10, monitors_end=-13)},
+        bcp="r13",
+        call_wrapper=(-4,),
+        return_slot=1,
+        c_return_slot=14,
+    ),
     link="r14",
     dwarf_registers=_numbered("r", 16),
     signal_frame=SignalFrame(

@@ -74,6 +74,10 @@ class Names:
         value = memory.word(slot)
         return self.symbol(value - _UNRESOLVED_BIT) if value & _UNRESOLVED_BIT else self.klass(value)
 
+    def pool_text(self, pool: int, index: int) -> str:
+        """The Utf8 entry at an index of a constant pool."""
+        return self.symbol(self._memory.word(self._slot(pool, index)))
+
     def metadata(self, pointer: int) -> str | None:
         """The class, method or method's profile behind a pointer that may be any of them; None if it is none."""
         return or_none(self.klass, pointer) or or_none(self._profile, pointer) or or_none(self.title, pointer)
