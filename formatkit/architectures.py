@@ -34,6 +34,39 @@ class SignalFrame(NamedTuple):
     registers: tuple[str, ...] = ()
 
 
+class FrameRecord(NamedTuple):
+    """Where a function keeps its caller's fp and pc, and where its caller's sp is, in words from its own fp.
+
+    `sp` is None where the record may lie anywhere in the frame.
+    """
+
+    fp: int
+    pc: int
+    sp: int | None
+
+
+class Unwinding(NamedTuple):
+    """What the C ABI says of a frame.
+
+    `trampolines` are the code that a signal handler returns to, in hex, each with the distance from the sp at that
+    point to the ucontext. `cfa_offset` is how far DWARF's canonical frame address lies above the caller's sp.
+    With a back chain, the word at the sp is the caller's sp, and the caller's pc lies `back_chain_pc` bytes above that.
+    `always_chained` says that the ABI demands the chain. `signed_returns` says that a return address may have a
+    signature in its top bits, and `mode_bits` are the low bits of one that choose an instruction set.
+    `other_tables` names the section that stands in place of .eh_frame.
+    """
+
+    callee_saved: tuple[str, ...]
+    trampolines: Mapping[str, int]
+    frame_record: FrameRecord | None = None
+    cfa_offset: int = 0
+    back_chain_pc: int | None = None
+    always_chained: bool = False
+    signed_returns: bool = False
+    mode_bits: int = 0
+    other_tables: str | None = None
+
+
 class RelocationWidths(NamedTuple):
     """The bytes in a unit of a relocInfo's offset, and the bits of its format."""
 
@@ -138,6 +171,7 @@ class Architecture(NamedTuple):
     link: str | None = None
     dwarf_registers: tuple[str, ...] = ()
     java_frames: JavaFrames | None = None
+    unwinding: Unwinding | None = None
 
     def disassembler(self) -> Callable[[bytes, int], Iterator[tuple[int, int, str]]] | None:
         """Gives each instruction's address, size and text, for some code and its address. None without capstone."""
@@ -194,6 +228,11 @@ _X86_64 = Architecture(
     fp="rbp",
     java_frames=JavaFrames(_X86_SLOTS, bcp="r13", call_wrapper=(-6,), fp_vmreg=10, pop_fp=_X86_POP_FP),
     dwarf_registers=_names("rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip"),
+    unwinding=Unwinding(
+        _names("rbx rbp r12 r13 r14 r15"),
+        {"48c7c00f000000 0f05": 0},  # mov $15, %rax; syscall
+        FrameRecord(fp=0, pc=1, sp=2),
+    ),
     signal_frame=SignalFrame(
         (-304,),
         pc_offset=168,
@@ -224,6 +263,11 @@ _X86 = Architecture(
     fp="ebp",
     java_frames=JavaFrames(_X86_SLOTS, bcp="esi", call_wrapper=(2,), fp_vmreg=5, pop_fp=_X86_POP_FP),
     dwarf_registers=_names("eax ecx edx ebx esp ebp esi edi eip"),
+    unwinding=Unwinding(
+        _names("ebx ebp esi edi"),
+        {"b8ad000000 cd80": 140, "58 b877000000 cd80": -16},  # rt_sigreturn and sigreturn, by int $0x80
+        FrameRecord(fp=0, pc=1, sp=2),
+    ),
     signal_frame=SignalFrame(
         (SIGINFO_SIZE,),
         pc_offset=76,
@@ -258,6 +302,12 @@ _AARCH64 = Architecture(
     fp="x29",
     link="x30",
     dwarf_registers=_AARCH64_REGISTERS[:33],
+    unwinding=Unwinding(
+        _AARCH64_REGISTERS[19:30],
+        {"681180d2 010000d4": SIGINFO_SIZE},  # mov x8, #139; svc #0
+        FrameRecord(fp=0, pc=1, sp=None),
+        signed_returns=True,
+    ),
     signal_frame=SignalFrame(
         (SIGINFO_SIZE,), pc_offset=440, sp_offset=432, registers_offset=184, registers=_AARCH64_REGISTERS
     ),
@@ -299,6 +349,7 @@ _ARM32 = Architecture(
     fp="r11",
     link="lr",
     dwarf_registers=_ARM32_REGISTERS[:16],
+    unwinding=Unwinding(_ARM32_REGISTERS[4:12], {}, mode_bits=1, other_tables=".ARM.exidx"),
     signal_frame=SignalFrame(
         (SIGINFO_SIZE,), pc_offset=92, sp_offset=84, registers_offset=32, registers=_ARM32_REGISTERS
     ),
@@ -320,6 +371,14 @@ _PPC_B, _PPC_NOP = (0xFC000002, 0x48000000), (0xFFFFFFFF, 0x60000000)
 _PPC_ADDIS_R29, _PPC_ADDI = (0xFC1F0000, 0x3C1D0000), (0xFC000000, 0x38000000)
 
 _PPC64_REGISTERS = (*_numbered("r", 32), *_names("nip msr orig_r3 ctr lr xer cr softe trap dar dsisr result"))
+
+# addi r1, r1, 128; li r0, 172; sc, in either byte order.
+_PPC64_UNWINDING = Unwinding(
+    _PPC64_REGISTERS[14:32],
+    {"38210080 380000ac 44000002": 128, "80002138 ac000038 02000044": 128},
+    back_chain_pc=16,
+    always_chained=True,
+)
 
 _PPC64 = Architecture(
     name="ppc64",
@@ -343,6 +402,7 @@ _PPC64 = Architecture(
     ),
     link="lr",
     dwarf_registers=(*_numbered("r", 32), *"-" * 33, "lr"),
+    unwinding=_PPC64_UNWINDING,
     # One ucontext of 1,696 bytes or, with transactional memory, two; then a trampoline of six instructions or seven.
     signal_frame=SignalFrame(
         (-1696 - 56, -1696 - 64, -3392 - 56, -3392 - 64),
@@ -407,6 +467,11 @@ _RISCV64 = Architecture(
     fp="s0",
     link="ra",
     dwarf_registers=("-", *_RISCV64_REGISTERS[1:]),
+    unwinding=Unwinding(
+        _numbered("s", 12),
+        {"9308b008 73000000": SIGINFO_SIZE},  # li a7, 139; ecall
+        FrameRecord(fp=-2, pc=-1, sp=0),
+    ),
     signal_frame=SignalFrame(
         (SIGINFO_SIZE,), pc_offset=176, sp_offset=192, registers_offset=176, registers=_RISCV64_REGISTERS
     ),
@@ -455,6 +520,12 @@ _S390X = Architecture(
     ),
     link="r14",
     dwarf_registers=_numbered("r", 16),
+    unwinding=Unwinding(
+        _numbered("r", 14)[6:],
+        {"0aad": 296, "0a77": 136},  # rt_sigreturn and sigreturn, by svc
+        cfa_offset=160,
+        back_chain_pc=112,
+    ),
     signal_frame=SignalFrame(
         (SIGINFO_SIZE,),
         pc_offset=48,
