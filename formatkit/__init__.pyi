@@ -1,5 +1,6 @@
 # The public API, and the one list of it. `lazy_loader` reads this file at run time.
 from . import lazy as lazy
+from . import native as native
 from .architectures import ARCHITECTURES as ARCHITECTURES
 from .architectures import Architecture as Architecture
 from .engine.commands import Exporter as Exporter

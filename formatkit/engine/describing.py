@@ -34,6 +34,7 @@ def info(
         details={key: value for key, value in process.items() if value is not None} | source.details | found.details,
         missing=[*source.missing, *found.missing],
         warnings=[*source.warnings, *found.warnings],
+        commands=found.commands,
         container=source.container,
         packing=source.packing,
         arch=source.arch,

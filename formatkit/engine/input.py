@@ -138,6 +138,9 @@ class Describer(ABC):
     def describe(self, input: Input) -> Description | None:
         """None if the input is not of this program. A crash's `where` may be left for `whatis` to fill."""
 
+    def elaborate(self, input: Input, description: Description) -> None:  # noqa: B027 - few have more to say
+        """Add to the description that any describer gave. It lets what reads user data be a provider of its own."""
+
     def secrets(self, input: Input) -> Iterable[range]:
         """The ends of C strings that `describe` reads but a snapshot should blank, such as the program's arguments."""
         return ()
@@ -351,7 +354,11 @@ class Input:
         formats = [format.name for format in self.formats()]
         if self.source.identified and not formats:
             raise self.nothing_applies()
-        info = describing.info(self.source, self.settings, self._recognise(), formats, self._place_briefly)
+        if found := self._recognise():
+            for describer in self.registry.providers(Describer):
+                with self.surviving(describer):
+                    describer.elaborate(self, found)
+        info = describing.info(self.source, self.settings, found, formats, self._place_briefly)
         info.unavailable = self.unavailable()
         return info
 

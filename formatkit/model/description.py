@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 
 from formatkit.model.source import Crash, Lack
 
-_MAIN_DETAILS = ("ended_by", "snapshot", "pid", "command_line")
+_MAIN_DETAILS = ("ended_by", "last_words", "thread", "stack", "snapshot", "pid", "command_line")
 
 
 @dataclass
 class Description:
-    """The program that a dump is of. `details` holds further facts as JSON values, under lower-case keys."""
+    """The program that a dump is of. `details` holds further facts as JSON values, under lower-case keys.
+
+    `commands` are what to run next, each a verb and the arguments that follow the input.
+    """
 
     vm: str | None = None
     version: str | None = None
@@ -20,6 +23,7 @@ class Description:
     details: dict[str, Any] = field(default_factory=dict)
     missing: list[Lack] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    commands: list[tuple[str, ...]] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -48,7 +52,7 @@ class Info(Description):
             "architecture": ", ".join(filter(None, machine)) if self.arch else None,
             "container": " in ".join([self.container, *self.packing[::-1]]),
             "crash": crash,
-            "ended by": None,
+            **dict.fromkeys(("ended by", "last words", "thread", "stack")),
             **details,
             "missing": [str(lack) for lack in self.missing],
             "warning": self.warnings,

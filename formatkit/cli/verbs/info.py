@@ -59,6 +59,7 @@ def _next_steps(info: Info, args: argparse.Namespace, is_cut: bool) -> Iterator[
 
     if info.crash and info.crash.pc and info.crash.where:
         yield command("whatis", hex(info.crash.pc))
+    yield from (command(*words) for words in info.commands)
     if info.formats:
         yield command("check")
         yield command("decode")

@@ -14,13 +14,14 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from formatkit.architectures import SignalFrame
 from formatkit.engine.input import Input
 from formatkit.errors import UsageError
 from formatkit.jvm.damage import or_none
 from formatkit.jvm.hotspot.vm import Vm, find
-from formatkit.jvm.vm import signed
+from formatkit.jvm.vm import cached, signed
 from formatkit.memory.space import Memory
 from formatkit.model.source import Crash, Process, Source
 from formatkit.sources.linux import FAULT_SIGNALS, SIGFPE, SIGILL
@@ -38,13 +39,18 @@ _HS_ERR_CODE = r"siginfo: ?si_signo.*si_code[:=] ?(-?\d+)"
 _HS_ERR_FAULT_ADDRESS = r"siginfo: ?si_signo.*si_addr[:=] ?(0x[0-9a-fA-F]+)"
 
 
+class _Reported(NamedTuple):
+    signal: Signal
+    context: int
+
+
 def find_crash(input: Input) -> Crash | None:
     """The signal that the VM began to report, a fault that it never saw, or a fatal error that it raised itself."""
     vm, process = find(input), input.source.process
     if process is None:
         return None
-    if vm and (reported := _reported_signal(vm, process)):
-        return reported
+    if vm and (reported := _reported_signal(vm)):
+        return reported.signal.crash(input.source, "the signal frame on the crashing thread's stack")
     noted = crash_in_notes(input.source)
     if noted is None or process.signal in FAULT_SIGNALS:
         return noted
@@ -52,6 +58,12 @@ def find_crash(input: Input) -> Crash | None:
     if reporter and or_none(input.memory.word, reporter.offset):
         return replace(noted, pc=None, where="the VM reported a fatal error; --hs-err FILE says which")
     return None
+
+
+def crash_context(vm: Vm) -> int | None:
+    """The address of the ucontext of the signal that the VM began to report."""
+    reported = _reported_signal(vm)
+    return reported.context if reported else None
 
 
 def read_hs_err(path: Path, source: Source) -> tuple[Crash, int]:
@@ -71,9 +83,10 @@ def read_hs_err(path: Path, source: Source) -> tuple[Crash, int]:
     raise UsageError(f"{path} is no hs_err file in UTF-8: it has no line like `#  SIGSEGV (0xb) at pc=0x…, pid=…`")
 
 
-def _reported_signal(vm: Vm, process: Process) -> Crash | None:
-    architecture = vm.input.source.architecture
-    if architecture is None or (frame := architecture.signal_frame) is None:
+@cached
+def _reported_signal(vm: Vm) -> _Reported | None:
+    architecture, process = vm.input.source.architecture, vm.input.source.process
+    if process is None or architecture is None or (frame := architecture.signal_frame) is None:
         return None
     for area in _reporter_areas(vm, process):
         words = _words(vm.memory, area)
@@ -83,7 +96,7 @@ def _reported_signal(vm: Vm, process: Process) -> Crash | None:
             for info in _on_stacks(vm, process, (context - distance for context in contexts)):
                 if signal := _read_frame(vm.memory, info, info + distance, frame):
                     _keep(vm.memory, area, words, info, info + distance)
-                    return signal.crash(vm.input.source, "the signal frame on the crashing thread's stack")
+                    return _Reported(signal, info + distance)
     return None
 
 

@@ -13,6 +13,7 @@ from formatkit.jvm.hotspot.const_method import read_const_method
 from formatkit.jvm.hotspot.nmethods import NMethod, read_nmethod
 from formatkit.jvm.hotspot.scopes import DebugInfo
 from formatkit.jvm.hotspot.vm import Vm
+from formatkit.native import NativeFrame
 
 CodeKind = Literal["interpreter", "nmethod", "entry", "upcall", "stub", "return_barrier"]
 
@@ -116,6 +117,12 @@ class Shapes:
             return frame.sp + frame.code.frame_size
         return self.slot(frame, self.frames.fp_to_caller)
 
+    def links(self, raw_sp: int) -> tuple[int, int]:
+        """Where the callee of the frame with this stack pointer saves that frame's pc and its fp."""
+        if self.frames.return_slot is None:
+            return raw_sp - self.word, raw_sp - 2 * self.word
+        return raw_sp + self.frames.return_slot * self.word, raw_sp
+
     def _bytecode(self, method: int) -> range | None:
         if or_none(self.vm.names.method, method):
             return read_const_method(self.vm, method).code
@@ -166,7 +173,7 @@ class Walker:
         self.shapes = shapes(vm)
         self._vm = vm
         self._thread = thread
-        self._stack = stack
+        self.stack = stack
         self._frozen = frozen
         self._frames = self.shapes.frames
         self._word = self.shapes.word
@@ -195,8 +202,8 @@ class Walker:
                 raise BadDataError("an entry frame's anchor leads back down the stack", anchor, self._word)
             return caller
         raw_sp = self.shapes.caller_sp(frame)
-        if not frame.raw_sp < raw_sp < self._stack.stop:
-            where = "outside the stack" if raw_sp not in self._stack else "back down the stack, as in a cycle"
+        if not frame.raw_sp < raw_sp < self.stack.stop:
+            where = "outside the stack" if raw_sp not in self.stack else "back down the stack, as in a cycle"
             by_fp = not code.frame_size or self._frames.return_slot is not None
             link, at = ("pointer", frame.fp_at) if by_fp else ("size", code.blob.address)
             raise BadDataError(f"a frame's {link} leads to {raw_sp:#x}, {where}", at or None, self._word)
@@ -208,11 +215,7 @@ class Walker:
 
     def returning_to(self, raw_sp: int, sp: int) -> Activation:
         """The frame with these stack pointers, whose callee has saved its pc and fp."""
-        word = self._word
-        if self._frames.return_slot is None:
-            pc_at, fp_at = raw_sp - word, raw_sp - 2 * word
-        else:
-            pc_at, fp_at = raw_sp + self._frames.return_slot * word, raw_sp
+        pc_at, fp_at = self.shapes.links(raw_sp)
         return self.activation(self._read(pc_at), sp, raw_sp, self._read(fp_at), pc_at, fp_at)
 
     def activation(
@@ -225,8 +228,8 @@ class Walker:
             raise BadDataError(problem, pc_at or None, self._word)
         if self._frozen and code.kind == "interpreter":
             fp = fp_at + self._vm.memory.integer(fp_at, self._word, signed=True) * self._word
-        if code.kind in ("interpreter", "entry") and not raw_sp <= fp < self._stack.stop:
-            where = "outside the stack" if fp not in self._stack else "back down the stack, as in a cycle"
+        if code.kind in ("interpreter", "entry") and not raw_sp <= fp < self.stack.stop:
+            where = "outside the stack" if fp not in self.stack else "back down the stack, as in a cycle"
             raise BadDataError(f"a saved frame pointer leads to {fp:#x}, {where}", fp_at or None, self._word)
         if code.nmethod and code.is_deopt_handler:
             saved_at = sp + self._vm.layouts.read(code.nmethod.address, "nmethod", "_orig_pc_offset")
@@ -260,11 +263,20 @@ class Walker:
         """
         is_complete = self._seems_complete(frame, registers)
         for caller in self._possible_callers(frame, registers, is_complete):
-            if self._leads_to_the_end(caller):
+            if self.leads_to_the_end(caller):
                 return caller
         if is_complete:
             return self.caller(frame)
         raise BadDataError(f"it was stopped at {frame.pc:#x} in {frame.code.blob.title}, where it has no known frame")
+
+    def c_caller(self, entry: Activation) -> NativeFrame:
+        """The C function that called into Java through an entry frame. Of its registers, only these are known."""
+        architecture, word = self.shapes.architecture, self._word
+        sp = self.shapes.caller_sp(entry)
+        pc = self._read(sp + (self._frames.c_return_slot or -1) * word) & self._frames.pc_mask
+        if architecture.fp is None:
+            return NativeFrame(pc, sp, {}, "entry frame")
+        return NativeFrame(pc, sp, {architecture.fp: self._read(sp - 2 * word)}, "entry frame")
 
     def _seems_complete(self, frame: Activation, registers: Mapping[str, int]) -> bool:
         code, word, link = frame.code, self._word, self.shapes.architecture.link
@@ -313,7 +325,8 @@ class Walker:
         ways.append(lambda: self.caller(frame))
         return filter(None, map(or_none, ways))
 
-    def _leads_to_the_end(self, first: Activation) -> bool:
+    def leads_to_the_end(self, first: Activation) -> bool:
+        """Whether a frame and all its callers are sound."""
         frame: Activation | None = first
         try:
             while frame and frame.code.kind != "return_barrier":
@@ -338,12 +351,12 @@ class Walker:
         cells = [self.shapes.slot(frame, index) for index in self._frames.call_wrapper]
         for cell in cells:
             with behind(cell, word):
-                if (wrapper := self._read(cell)) in self._stack and self._read(wrapper) == self._thread:
+                if (wrapper := self._read(cell)) in self.stack and self._read(wrapper) == self._thread:
                     return wrapper + vm.layouts.offset("JavaCallWrapper", "_anchor")
         raise BadDataError("an entry frame leads to no JavaCallWrapper of this thread", cells[0], word)
 
     def _require_in_stack(self, sp: int, at: int | None) -> None:
-        if sp not in self._stack:
+        if sp not in self.stack:
             raise BadDataError(f"the stack pointer {sp:#x} is outside the thread's stack", at, self._word)
 
 
