@@ -123,7 +123,8 @@ class JavaFrames(NamedTuple):
     `fp_to_caller` above the frame pointer; `fp_vmreg` is HotSpot's number for that register. The others have a back
     chain, and save the return address at `return_slot` above the caller's stack pointer or, in C, at `c_return_slot`.
     `pop_fp` is the one byte of the instruction that restores the frame pointer, where that is a step of its own.
-    `pc_mask` takes the signature off a return address.
+    `pc_mask` takes the signature off a return address. `entry_saves` is where an entry frame keeps the registers of
+    its C caller, from that one's stack pointer.
     """
 
     interpreter: Mapping[int, InterpreterSlots]
@@ -135,6 +136,7 @@ class JavaFrames(NamedTuple):
     c_return_slot: int = 0
     pop_fp: int | None = None
     pc_mask: int = -1
+    entry_saves: Mapping[str, int] = {}
 
 
 class Architecture(NamedTuple):
@@ -226,7 +228,9 @@ _X86_64 = Architecture(
     sp="rsp",
     omr_pc="RIP",
     fp="rbp",
-    java_frames=JavaFrames(_X86_SLOTS, bcp="r13", call_wrapper=(-6,), fp_vmreg=10, pop_fp=_X86_POP_FP),
+    java_frames=JavaFrames(
+        _X86_SLOTS, bcp="r13", call_wrapper=(-6,), fp_vmreg=10, pop_fp=_X86_POP_FP, entry_saves={"rip": -1, "rbp": -2}
+    ),
     dwarf_registers=_names("rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip"),
     unwinding=Unwinding(
         _names("rbx rbp r12 r13 r14 r15"),
@@ -261,7 +265,9 @@ _X86 = Architecture(
     sp="esp",
     omr_pc="EIP",
     fp="ebp",
-    java_frames=JavaFrames(_X86_SLOTS, bcp="esi", call_wrapper=(2,), fp_vmreg=5, pop_fp=_X86_POP_FP),
+    java_frames=JavaFrames(
+        _X86_SLOTS, bcp="esi", call_wrapper=(2,), fp_vmreg=5, pop_fp=_X86_POP_FP, entry_saves={"eip": -1, "ebp": -2}
+    ),
     dwarf_registers=_names("eax ecx edx ebx esp ebp esi edi eip"),
     unwinding=Unwinding(
         _names("ebx ebp esi edi"),
@@ -297,6 +303,7 @@ _AARCH64 = Architecture(
         bcp="x22",
         call_wrapper=(-8,),
         fp_vmreg=58,
+        entry_saves={"pc": -1, "x29": -2},
         pc_mask=(1 << 48) - 1,
     ),
     fp="x29",
@@ -395,10 +402,11 @@ _PPC64 = Architecture(
             9: InterpreterSlots(sender_sp=-4, method=-13, locals=-11, bcp=-8, monitors=-10, monitors_end=-13),
         },
         bcp="r14",
-        # Below the saved registers, which may include the vector ones.
-        call_wrapper=(-40, -64),
+        # JDK 25 moved it from below the saved registers to above them.
+        call_wrapper=(-4, -40),
         return_slot=2,
         c_return_slot=2,
+        entry_saves={"nip": 2},
     ),
     link="lr",
     dwarf_registers=(*_numbered("r", 32), *"-" * 33, "lr"),
@@ -463,6 +471,7 @@ _RISCV64 = Architecture(
         call_wrapper=(-10,),
         fp_vmreg=16,
         fp_to_caller=0,
+        entry_saves={"pc": -1, "s0": -2},
     ),
     fp="s0",
     link="ra",
@@ -517,6 +526,7 @@ _S390X = Architecture(
         call_wrapper=(-4,),
         return_slot=1,
         c_return_slot=14,
+        entry_saves={f"r{number}": number - 4 for number in range(6, 14)} | {"pswa": 10},
     ),
     link="r14",
     dwarf_registers=_numbered("r", 16),

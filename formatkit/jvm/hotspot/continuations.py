@@ -17,10 +17,10 @@ from formatkit.jvm.hotspot.vm import Vm
 from formatkit.jvm.vm import linked_list
 
 CONTINUATION_CLASS = "jdk/internal/vm/Continuation"
-ENTER_SPECIAL = "enterSpecial"
+ENTER_SPECIAL = (CONTINUATION_CLASS, "enterSpecial")
 
-# A method has at most 255 slots of arguments.
-_MOST_ARGUMENT_WORDS = 260
+# A method has at most 255 slots of arguments, and the entry a few more.
+_MOST_ARGUMENT_WORDS = 270
 _SLOW_PATH_BIT = 1
 # The return address and the frame pointer.
 _METADATA_WORDS = 2
@@ -29,20 +29,20 @@ _METADATA_WORDS = 2
 def entry_behind(walker: Walker, vm: Vm, barrier: Activation) -> tuple[int, Activation]:
     """The Continuation that a return barrier belongs to, and the frame of `enterSpecial` that entered it.
 
-    That frame starts with the ContinuationEntry, just past the last frame's arguments. The VM does not describe it.
+    That frame holds the ContinuationEntry, just past the last frame's arguments. The VM does not describe it, but it
+    refers to the Continuation.
     """
     objects, word = oops(vm), vm.memory.word_size
-    for entry in range(barrier.raw_sp, barrier.raw_sp + _MOST_ARGUMENT_WORDS * word, word):
-        continuation = or_none(objects.on_stack, entry + word) or 0
-        parent = vm.memory.word(entry)
-        if (parent and parent not in walker.stack) or not or_none(objects.is_a, continuation, CONTINUATION_CLASS):
+    for at in range(barrier.raw_sp, min(barrier.raw_sp + _MOST_ARGUMENT_WORDS * word, walker.stack.stop), word):
+        continuation = or_none(objects.on_stack, at) or 0
+        if not or_none(objects.is_a, continuation, CONTINUATION_CLASS):
             continue
         if (code := shapes(vm).code_at(_enter_special(vm, continuation))) is None:
             break
-        frame = Activation(code, 0, entry, entry, vm.memory.word(entry))
-        # An argument may be the continuation too.
-        if (caller := or_none(walker.caller, frame)) and walker.leads_to_the_end(caller):
-            return continuation, frame
+        for entry in range(at, max(at - code.frame_size, barrier.raw_sp - word), -word):
+            frame = Activation(code, 0, entry, entry, vm.memory.word(entry))
+            if (caller := or_none(walker.caller, frame)) and walker.leads_to_the_end(caller):
+                return continuation, frame
     raise BadDataError("no ContinuationEntry follows a virtual thread's return barrier", barrier.pc_at or None, word)
 
 
@@ -80,7 +80,7 @@ def _enter_special(vm: Vm, continuation: int) -> int:
         each for each in objects.superclasses(objects.klass(continuation)) if names.klass(each) == CONTINUATION_CLASS
     )
     for method in map(vm.memory.word, method_cells(vm, klass)):
-        if names.method(method).name == ENTER_SPECIAL:
+        if names.method(method)[:2] == ENTER_SPECIAL:
             nmethod = nmethod_at(vm, vm.layouts.read(method, "Method", "_code"))
             return nmethod.sections["instructions"].start if nmethod and nmethod.sections else 0
     return 0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -28,7 +27,6 @@ _LONGEST_HANDLER = 16
 # No frame has more slots, so a smaller value in a pointer's slot is a distance in words from the frame pointer.
 _LARGEST_RELATIVE = 1 << 18
 _LARGEST_BCI = 0xFFFF
-_STACK_ALIGNMENT = 16
 
 
 class Code(NamedTuple):
@@ -80,8 +78,8 @@ class Shapes:
         self._entry_return = vm.layouts.static("StubRoutines", "_call_stub_return_address")
         self.code_at = cache(self._code_at)
         self.bytecode = cache(self._bytecode)
-        self.debug_info = cache(lambda address: DebugInfo(vm, self._nmethods[address]))
-        self._nmethods: dict[int, NMethod] = {}
+        self.debug_info = cache(lambda address: DebugInfo(vm, self.nmethods[address]))
+        self.nmethods: dict[int, NMethod] = {}
 
     def slot(self, frame: Activation, index: int) -> int:
         """The address of a word, counted from the frame pointer."""
@@ -139,10 +137,10 @@ class Shapes:
             return Code("entry", blob, 0)
         size = max(0, self.vm.layouts.read(blob.address, "CodeBlob", "_frame_size")) * self.word
         if blob.is_nmethod:
-            nmethod = self._nmethods.get(blob.address) or read_nmethod(self.vm, blob)
+            nmethod = self.nmethods.get(blob.address) or read_nmethod(self.vm, blob)
             if nmethod.problem:
                 raise nmethod.problem
-            self._nmethods[blob.address] = nmethod
+            self.nmethods[blob.address] = nmethod
             return Code("nmethod", blob, size, nmethod, self._is_deopt_handler(nmethod, pc))
         if blob.title.startswith("upcall_stub"):
             return Code("upcall", blob, size)
@@ -184,7 +182,7 @@ class Walker:
         fields = self._vm.object("JavaFrameAnchor", anchor)
         if not (sp := fields._last_Java_sp.value()):
             return None
-        self._require_in_stack(sp, fields._last_Java_sp.address)
+        self.require_in_stack(sp, fields._last_Java_sp.address)
         pc_at = fields._last_Java_pc.address
         if not self._read(pc_at):
             # It is then the return address of the call into C.
@@ -210,7 +208,7 @@ class Walker:
         if code.kind != "interpreter":
             return self.returning_to(raw_sp, raw_sp)
         sp = self.shapes.pointer(frame, self.shapes.slots.sender_sp)
-        self._require_in_stack(sp, self.shapes.slot(frame, self.shapes.slots.sender_sp))
+        self.require_in_stack(sp, self.shapes.slot(frame, self.shapes.slots.sender_sp))
         return self.returning_to(raw_sp, sp)
 
     def returning_to(self, raw_sp: int, sp: int) -> Activation:
@@ -246,91 +244,21 @@ class Walker:
             problem = f"the return address {frame.pc:#x} follows no call in {nmethod.title(self._vm)}"
             raise BadDataError(problem, frame.pc_at or None, self._word)
 
-    def stopped(self, registers: Mapping[str, int], interrupted: bool) -> Activation:
-        """The frame of a thread that stands in the VM's code with these registers, or returns there from C."""
-        architecture = self.shapes.architecture
-        pc, sp = registers[architecture.pc], registers[architecture.sp]
-        self._require_in_stack(sp, None)
-        fp = registers.get(architecture.fp, 0) if architecture.fp else self._read(sp)
-        if (code := self.shapes.code_at(pc)) is None:
-            raise BadDataError(f"the pc {pc:#x} is in no code that the VM made")
-        return Activation(code, pc, sp, sp, fp, interrupted=interrupted)
-
-    def caller_of_stopped(self, frame: Activation, registers: Mapping[str, int]) -> Activation | None:
-        """A frame that is stopped anywhere may be half built or half gone, and a stub may build none.
-
-        Each way in which it may stand is tried, and taken if every frame from there to the outermost is sound.
-        """
-        is_complete = self._seems_complete(frame, registers)
-        for caller in self._possible_callers(frame, registers, is_complete):
-            if self.leads_to_the_end(caller):
-                return caller
-        if is_complete:
-            return self.caller(frame)
-        raise BadDataError(f"it was stopped at {frame.pc:#x} in {frame.code.blob.title}, where it has no known frame")
-
     def c_caller(self, entry: Activation) -> NativeFrame:
         """The C function that called into Java through an entry frame. Of its registers, only these are known."""
-        architecture, word = self.shapes.architecture, self._word
-        sp = self.shapes.caller_sp(entry)
-        pc = self._read(sp + (self._frames.c_return_slot or -1) * word) & self._frames.pc_mask
-        if architecture.fp is None:
-            return NativeFrame(pc, sp, {}, "entry frame")
-        return NativeFrame(pc, sp, {architecture.fp: self._read(sp - 2 * word)}, "entry frame")
+        architecture, sp = self.shapes.architecture, self.shapes.caller_sp(entry)
+        saved = {name: self._read(sp + index * self._word) for name, index in self._frames.entry_saves.items()}
+        if architecture.pc not in saved:
+            raise BadDataError(f"an entry frame's C caller is not known on {architecture.name}")
+        return NativeFrame(saved[architecture.pc] & self._frames.pc_mask, sp, saved, "entry frame")
 
-    def _seems_complete(self, frame: Activation, registers: Mapping[str, int]) -> bool:
-        code, word, link = frame.code, self._word, self.shapes.architecture.link
-        if not code.frame_size:
-            return False
-        if not frame.interrupted:
-            return True
-        if link:
-            # The link register leads out of a method only until its first call, and again once it has been restored.
-            saved = or_none(lambda: self.returning_to(self.shapes.caller_sp(frame), 0).pc)
-            returns_to = self.shapes.code_at(registers[link] & self._frames.pc_mask)
-            if saved == registers[link]:
-                return True
-            if returns_to and returns_to.blob != code.blob:
-                return False
-        elif (frame.sp + word) % _STACK_ALIGNMENT == 0 or self._vm.memory.u8(frame.pc) == self._frames.pop_fp:
-            return False
-        blob = self._vm.object("CodeBlob", code.blob.address)
-        return frame.pc - code_start(self._vm, code.blob) >= blob._frame_complete_offset.value()
-
-    def _possible_callers(
-        self, frame: Activation, registers: Mapping[str, int], is_complete: bool
-    ) -> Iterator[Activation]:
-        """The likeliest first, and else the innermost, since one further out would skip frames in silence."""
-        sp, word, size = frame.sp, self._word, frame.code.frame_size
-        link = registers.get(self.shapes.architecture.link or "")
-        has_back_chain = self._frames.return_slot is not None
-
-        def from_register(pc: int, sp: int) -> Activation:
-            return self.activation(pc, sp, sp, self._read(sp) if has_back_chain else frame.fp)
-
-        def from_stack(sp: int) -> Activation:
-            return self.returning_to(sp, sp)
-
-        ways = [lambda: self.caller(frame)] if is_complete else []
-        if self.shapes.architecture.link is None:
-            ways.append(lambda: from_register(self._read(sp), sp + word))
-        elif link is not None:
-            ways.append(lambda: from_register(link, sp))
-        if has_back_chain:
-            ways += [lambda: from_stack(sp), lambda: from_register(link or 0, frame.fp)]
-        else:
-            ways.append(lambda: from_stack(sp + 2 * word))
-            if size:
-                ways.append(lambda: from_register(self._read(sp + size - word) if link is None else link, sp + size))
-        ways.append(lambda: self.caller(frame))
-        return filter(None, map(or_none, ways))
-
-    def leads_to_the_end(self, first: Activation) -> bool:
-        """Whether a frame and all its callers are sound."""
+    def leads_to_the_end(self, first: Activation, after_leaf_call: bool = False) -> bool:
+        """Whether a frame and all its callers are sound. Compiled code has no record of a call to a leaf."""
         frame: Activation | None = first
         try:
             while frame and frame.code.kind != "return_barrier":
-                self.require_sound(frame)
+                if not (after_leaf_call and frame is first and frame.code.nmethod):
+                    self.require_sound(frame)
                 frame = self.caller(frame)
         except UnavailableError:
             raise
@@ -355,7 +283,7 @@ class Walker:
                     return wrapper + vm.layouts.offset("JavaCallWrapper", "_anchor")
         raise BadDataError("an entry frame leads to no JavaCallWrapper of this thread", cells[0], word)
 
-    def _require_in_stack(self, sp: int, at: int | None) -> None:
+    def require_in_stack(self, sp: int, at: int | None) -> None:
         if sp not in self.stack:
             raise BadDataError(f"the stack pointer {sp:#x} is outside the thread's stack", at, self._word)
 

@@ -90,7 +90,7 @@ class Frames(_OfThreads):
 
     tree = lazy.function(f"{__name__}.trees:frame_tree")
     batches = lazy.function(f"{__name__}.tables:frame_batches")
-    check = lazy.function(f"{__name__}.tables:check_stacks")
+    check = lazy.function(f"{__name__}.tables:check_frames")
 
     def list(self, input: Input, options: Options) -> Table:
         return input.listing(self, options=options).table()

@@ -99,17 +99,22 @@ def check(input: Input) -> Iterator[Finding]:
     vm = hotspot.require(input)
     yield from thread_findings(vm)
     yield from (deadlock_finding(vm, cycle) for cycle in hotspot.all_waits(vm).deadlocks)
-    yield from check_stacks(input)
+    yield from _check_stacks(vm, deep=False)
 
 
-def check_stacks(input: Input) -> list[Finding]:
-    """Of Java frames alone, since C frames depend on libraries that are mostly not at hand."""
-    vm, damage = hotspot.require(input), Damage()
-    threads = listed_threads(vm)
+def check_frames(input: Input) -> list[Finding]:
+    return _check_stacks(hotspot.require(input), deep=True)
+
+
+def _check_stacks(vm: hotspot.Vm, deep: bool) -> list[Finding]:
+    """Only a deep check reads each frame's values, and the C frames, whose libraries are often not at hand."""
+    damage, threads = Damage(), listed_threads(vm)
     for done, thread in enumerate(threads):
-        input.progress("walking stacks", done, len(threads))
-        for _ in hotspot.walk_stack(vm, thread, damage):
-            pass
+        vm.input.progress("walking stacks", done, len(threads))
+        for frame in hotspot.walk_stack(vm, thread, damage, mixed=deep):
+            if deep:
+                with damage.reading(f"a frame of {thread.title}", frame_at(vm, frame)):
+                    [*hotspot.frame_monitors(vm, frame), *hotspot.frame_locals(vm, frame)]
     return belonging_to(Frames.name, damage.findings)
 
 

@@ -38,11 +38,14 @@ class Wording:
 
     def symbol(self, frame: hotspot.Frame) -> str | None:
         """A C function's library and symbol, or a stub's name."""
-        if frame.method or frame.pc is None:
+        if frame.method:
             return None
-        if frame.activation and frame.activation.code.kind == "entry":
+        code = frame.activation.code if frame.activation else None
+        if code and code.kind == "entry":
             return "StubRoutines::call_stub"
-        return self._symbol(frame.pc, frame.c is not None and frame.c.is_return)
+        if code and code.nmethod:
+            return code.nmethod.title(self._vm)
+        return self._symbol(frame.pc or 0, frame.c is not None and frame.c.is_return)
 
     def frame(self, frame: hotspot.Frame) -> str:
         return self.java_frame(frame) if frame.method else self.symbol(frame) or f"{frame.pc or 0:#x}"
@@ -58,7 +61,7 @@ class Wording:
             f"nmethod {nmethod.compile_id}" if nmethod else None,
             "OSR" if nmethod and nmethod.entry_bci >= 0 else None,
             "deoptimised" if activation and activation.deoptimised else None,
-            None if frame.exact else "nearest record",
+            None if frame.exact else "nearest record" if frame.scope else "no record near",
         )
         return ", ".join(filter(None, traits))
 
