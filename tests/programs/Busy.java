@@ -1,3 +1,5 @@
+import java.util.concurrent.CountDownLatch;
+
 /** Threads that never rest, so that a dump stops them anywhere. Each stack is run, first, second and so on, in order. */
 public class Busy {
     interface Step { long fourth(long value); }
@@ -8,7 +10,7 @@ public class Busy {
     static class Clock implements Step { public long fourth(long value) { return value + (System.nanoTime() & 1); } }
     static class Sum implements Step { public long fourth(long value) { return fifth(value) + 3; } }
 
-    static volatile boolean resting;
+    static final CountDownLatch allStarted = new CountDownLatch(1);
     static volatile long sink;
 
     static long fifth(long value) { return value * 31; }
@@ -18,19 +20,23 @@ public class Busy {
 
     static class Worker extends Thread {
         final Step[] steps = { new Copy(), new Clock(), new Sum(), new Sum() };
-        Worker(String name) { super(name); }
+        final long rounds;
+        Worker(String name, long rounds) { super(name); this.rounds = rounds; }
         public void run() {
-            for (long round = 0; !resting; round++) sink = first(steps[(int) round & 3], round);
+            try {
+                if (rounds < 0) allStarted.await();
+            } catch (InterruptedException ignored) {
+            }
+            for (long round = 0; round != rounds; round++) sink = first(steps[(int) round & 3], round);
         }
     }
 
     public static void main(String[] arguments) throws Exception {
-        Worker warm = new Worker("warm");
-        warm.start();
-        Thread.sleep(Integer.getInteger("warm", 500));
-        int count = Integer.getInteger("threads", 40);
-        for (int number = 0; number < count; number++) new Worker("busy-" + number).start();
+        new Worker("warm", 200000).run();
+        int count = Integer.getInteger("threads", 16);
+        for (int number = 0; number < count; number++) new Worker("busy-" + number, -1).start();
         System.out.println("ready");
+        allStarted.countDown();
         System.in.read();
     }
 }
