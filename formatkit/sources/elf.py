@@ -1,4 +1,4 @@
-"""ELF headers, program headers and notes, of either class and byte order."""
+"""ELF headers, program headers, notes and symbol tables, of either class and byte order."""
 
 from __future__ import annotations
 
@@ -12,11 +12,13 @@ from formatkit.memory.watch import Endian
 MAGIC = b"\x7fELF"
 ET_CORE = 4
 PT_LOAD, PT_DYNAMIC, PT_NOTE, PT_PHDR = 1, 2, 4, 6
+PT_GNU_EH_FRAME = 0x6474E550
 PN_XNUM = 0xFFFF
 DT_DEBUG = 21
 
 _PT_LOOS, _PT_HIPROC = 0x60000000, 0x7FFFFFFF
 _NT_GNU_BUILD_ID = 3
+_SHT_SYMTAB, _SHT_STRTAB = 2, 3
 _NO_END = 1 << 64
 _LONGEST_OWNER = 32
 _LONGEST_NOTE = 256 << 20
@@ -45,6 +47,11 @@ class Header(NamedTuple):
         """A word, for the struct module."""
         return "Q" if self.word_size == 8 else "I"
 
+    @property
+    def symbol_size(self) -> int:
+        """The size of an Elf_Sym."""
+        return 24 if self.word_size == 8 else 16
+
 
 class Segment(NamedTuple):
     type: int
@@ -63,6 +70,20 @@ class Note(NamedTuple):
     owner: bytes
     type: int
     data: bytes
+
+
+class Symbols(NamedTuple):
+    """The bytes of a symbol table, and of the string table that has its names."""
+
+    entries: bytes
+    names: bytes
+
+
+class _Section(NamedTuple):
+    type: int
+    offset: int
+    size: int
+    link: int
 
 
 PERMISSIONS = ("---", "--x", "-w-", "-wx", "r--", "r-x", "rw-", "rwx")
@@ -145,6 +166,31 @@ def build_id(header: Header, read: Reader) -> bytes | None:
     """What the linker wrote to tell this build of a program or library from any other."""
     notes = read_notes(header, read, read_segments(header, read, header.segment_count), (b"GNU",))
     return next((note.data for note in notes if note.type == _NT_GNU_BUILD_ID), None)
+
+
+def read_symtab(header: Header, read: Reader) -> Symbols | None:
+    """A file's .symtab; None if it is stripped."""
+    sections = _read_sections(header, read)
+    symtab = next((section for section in sections if section.type == _SHT_SYMTAB), None)
+    if symtab is None:
+        return None
+    if symtab.link >= len(sections) or (strtab := sections[symtab.link]).type != _SHT_STRTAB:
+        raise BadDataError("its symbol table has no string table")
+    symbols = Symbols(read(symtab.offset, symtab.size), read(strtab.offset, strtab.size))
+    if (len(symbols.entries), len(symbols.names)) != (symtab.size, strtab.size):
+        raise BadDataError("its symbol table is cut short")
+    return symbols
+
+
+def _read_sections(header: Header, read: Reader) -> list[_Section]:
+    if not header.sections_offset:
+        return []
+    layout = struct.Struct(header.order + ("4xI16xQQI20x" if header.word_size == 8 else "4xI8xIII12x"))
+    e_shnum = read(24 + 3 * header.word_size + 12, 2)
+    size = int.from_bytes(e_shnum, header.endian) * layout.size
+    if len(table := read(header.sections_offset, size)) < size:
+        raise BadDataError("its table of sections is cut short")
+    return list(map(_Section._make, layout.iter_unpack(table)))
 
 
 def _padded(size: int) -> int:
