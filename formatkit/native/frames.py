@@ -24,6 +24,9 @@ FRAME_POINTER = "frame pointer"
 BACK_CHAIN = "back chain"
 RETURN_ADDRESS = "return address"
 
+_AT_ENTRY, _AT_SYSINFO = 9, 32
+_LARGEST_START = 128
+_INT_80_SIZE = 2
 _LARGEST_GUARD = 1 << 20
 _LARGEST_SIGNAL_FRAME = 64 << 10
 _MOST_FRAMES = 1 << 20
@@ -115,6 +118,7 @@ class _Unwinder:
         self._architecture = architecture
         self._abi = architecture.unwinding
         self._modules = modules(input)
+        self._auxv = input.source.process.auxv if input.source.process else {}
         self._names = {number: name for number, name in enumerate(architecture.dwarf_registers) if name != "-"}
         self._return_mask = ~self._abi.mode_bits
         if self._abi.signed_returns and (regions := self._memory.regions()):
@@ -132,8 +136,10 @@ class _Unwinder:
             raise BadDataError(str(site.damage), site.damage.address, site.damage.size)
         elif site.row:
             caller = self._by_row(frame, site.row)
-        elif not frame.is_return and not self._is_code(frame.pc):
+        elif self._is_just_called(frame):
             caller = self._by_return_address(frame)
+        elif self._is_in_start(frame):
+            caller = None
         else:
             caller = self._without_row(frame, stack, site.no_row)
         if caller:
@@ -141,8 +147,8 @@ class _Unwinder:
         return caller
 
     def is_generated(self, frame: NativeFrame) -> bool:
-        """Whether a frame's code is from no file, and is no signal trampoline."""
-        if self._modules.at(frame.pc) or not self._is_code(frame.pc):
+        """Whether a frame's code is in the dump, is from no file, and is no signal trampoline."""
+        if self._modules.at(frame.pc) or not self._is_code(frame.pc) or not self._memory.has(frame.pc):
             return False
         return self._site(frame).context_offset is None
 
@@ -244,8 +250,23 @@ class _Unwinder:
             raise BadDataError(f"the frame at {frame.pc:#x} is found through {name}, whose value is not known")
         return value
 
+    def _is_just_called(self, frame: NativeFrame) -> bool:
+        """Whether all is as a call left it.
+
+        So it is after a call through a bad pointer, and in a __kernel_vsyscall whose first instruction is the system
+        call, as in the vDSO that qemu leaves out of its dumps.
+        """
+        if frame.is_return:
+            return False
+        vsyscall = self._auxv.get(_AT_SYSINFO)
+        return not self._is_code(frame.pc) or (vsyscall is not None and frame.pc - vsyscall in (0, _INT_80_SIZE))
+
+    def _is_in_start(self, frame: NativeFrame) -> bool:
+        """Whether a frame is that of the program's entry point, which in old programs has no CFI to say so."""
+        entry = self._auxv.get(_AT_ENTRY)
+        return entry is not None and frame.is_return and 0 < frame.pc - entry <= _LARGEST_START
+
     def _by_return_address(self, frame: NativeFrame) -> NativeFrame:
-        """After a call through a bad pointer nothing has run, so all is as the call left it."""
         if (link := self._architecture.link) is None:
             pc, sp = self._memory.word(frame.sp), frame.sp + self._memory.word_size
         elif link in frame.registers:
@@ -267,17 +288,21 @@ class _Unwinder:
         raise BadDataError(no_row)
 
     def _behind_unseen_trampoline(self, frame: NativeFrame) -> NativeFrame | None:
-        """Where the dump lacks a trampoline's code, the context shows it: a handler starts with the fp saved there."""
-        fp = self._architecture.fp
-        if fp is None or not frame.is_return or self._memory.has(frame.pc):
+        """Where the dump lacks a trampoline's code, the context shows it.
+
+        A handler starts with the registers that are saved there, but for one or two that the kernel sets.
+        """
+        if not frame.is_return or self._memory.has(frame.pc):
             return None
+        preserved = self._preserved(frame)
         for context_offset in self._abi.trampolines.values():
             try:
                 interrupted = signal_frame(self._input, frame.sp + context_offset)
             except FaultError:
                 continue
             is_just_above = 0 < interrupted.sp - frame.sp < _LARGEST_SIGNAL_FRAME
-            if is_just_above and interrupted.registers[fp] == frame.registers.get(fp):
+            agreeing = sum(interrupted.registers[name] == value for name, value in preserved.items())
+            if is_just_above and 2 * agreeing > len(preserved):
                 return interrupted
         return None
 

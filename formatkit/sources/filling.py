@@ -13,6 +13,7 @@ from formatkit.memory.backing import Backing, FileBacking
 from formatkit.memory.regions import Region
 from formatkit.model.source import Lack, MappedFile, Opening, Source
 from formatkit.model.text import plural
+from formatkit.sources.link_map import AT_PHDR
 from formatkit.sources.linux import is_library
 from formatkit.sources.matching import Candidate, Match, Matcher
 from formatkit.sources.sysroot import Finder
@@ -52,8 +53,10 @@ def fill_holes(source: Source, machine: int, opening: Opening) -> None:
     has_vm = any(_PART_OF_VM.search(wanted.path) for wanted in files)
     absent: list[_Wanted] = []
     changed: list[Region] = []
+    program_headers = source.process.auxv.get(AT_PHDR, 0) if source.process else 0
     for wanted in files:
-        wanted.library = is_library(wanted.path) or matcher.has_elf_header(wanted.mappings)
+        is_program = any(mapped.start <= program_headers < mapped.end for mapped in wanted.mappings)
+        wanted.library = is_program or is_library(wanted.path) or matcher.has_elf_header(wanted.mappings)
         wanted.matters = bool(_PART_OF_VM.search(wanted.path)) if has_vm else wanted.library
         # What was cut off may have been written. Only a library's headers tell which pages can't have been.
         wanted.holes = [hole for hole in wanted.holes if wanted.library or hole.why_missing == LEFT_OUT]

@@ -8,17 +8,20 @@ from itertools import count, islice, zip_longest
 from pathlib import PurePosixPath
 
 from formatkit.errors import BadDataError, FaultError
+from formatkit.memory.overlay import PAGE_SIZE
 from formatkit.memory.space import Memory
 from formatkit.model.source import MappedFile, Process
 from formatkit.sources import elf
 
-_AT_PHDR, _AT_PHNUM, _AT_BASE = 3, 5, 7
+AT_PHDR = 3
+
+_AT_PHNUM, _AT_BASE, _AT_EXECFN = 5, 7, 31
 _LONGEST_LIST = 4096
 _LARGEST_LINKER = 4 << 20
 
 
 def linked_files(memory: Memory, process: Process) -> list[MappedFile]:
-    """Each library from its start to its dynamic section, which takes in all of it that is read-only."""
+    """The program and each library, from its start to its dynamic section, which takes in all that is read-only."""
     word, files = memory.word_size, []
     with suppress(BadDataError, FaultError):
         debug = _debug_by_program(memory, process) or _debug_by_linker(memory, process)
@@ -27,6 +30,9 @@ def linked_files(memory: Memory, process: Process) -> list[MappedFile]:
             seen.add(link)
             start, name, dynamic, link = (memory.word(link + index * word) for index in range(4))
             with suppress(BadDataError, FaultError):
+                # The program comes first, with no name, and its headers are in its first page.
+                if len(seen) == 1 and _AT_EXECFN in process.auxv and not memory.c_string(name):
+                    start, name = process.auxv.get(AT_PHDR, 0) & -PAGE_SIZE, process.auxv[_AT_EXECFN]
                 path = memory.c_string(name).decode(errors="surrogateescape")
                 if 0 < start < dynamic and path.startswith("/"):
                     files.append(MappedFile(start, dynamic, 0, path))
@@ -38,7 +44,8 @@ def mended_files(memory: Memory, process: Process) -> list[MappedFile]:
     """The files of a damaged list, with the linker's word for each library whose start that list has lost."""
     starts = {(file.start, PurePosixPath(file.path).name) for file in process.files if not file.offset}
     linked = linked_files(memory, process)
-    lost = [file for file in linked if (file.start, PurePosixPath(file.path).name) not in starts]
+    libraries = [file for file in linked if not file.start <= process.auxv.get(AT_PHDR, 0) < file.end]
+    lost = [file for file in libraries if (file.start, PurePosixPath(file.path).name) not in starts]
     kept = [file for file in process.files if not any(each.start < file.end and file.start < each.end for each in lost)]
     return sorted([*kept, *lost], key=lambda file: file.start)
 
@@ -53,7 +60,7 @@ def dynamic_entries(memory: Memory, address: int) -> Iterator[tuple[int, int]]:
 
 def _debug_by_program(memory: Memory, process: Process) -> int | None:
     """The linker's r_debug, by the program's DT_DEBUG."""
-    headers, word = process.auxv.get(_AT_PHDR, 0), memory.word_size
+    headers, word = process.auxv.get(AT_PHDR, 0), memory.word_size
     if not memory.has(headers):
         return None
     shape = elf.Header(memory.endian, word, 0, 0, headers, 0, 56 if word == 8 else 32, 0)
