@@ -115,12 +115,14 @@ def _message(memory: Memory, address: int, page_size: int) -> bytes | None:
 
 def _uncaught_exception(input: Input) -> list[str]:
     """__cxa_throw calls terminate if no handler is found, and still has the exception in a register then."""
-    for frame in abort_frames(input):
+    for frame, thrower in pairwise(abort_frames(input)):
         symbol = symbol_at(input, frame.pc, frame.is_return)
         if symbol is None or symbol.name != "__cxa_throw":
             continue
+        # What it left as the thrower had it may point to an earlier exception.
+        own = [value for name, value in frame.registers.items() if thrower.registers.get(name) != value]
         # It may keep the address of the _Unwind_Exception, or that of the object right after it.
-        places = {value - distance for value in frame.registers.values() for distance in (0, _UNWIND_HEADER_SIZE)}
+        places = {value - distance for value in own for distance in (0, _UNWIND_HEADER_SIZE)}
         headers = [place for place in places if _is_unwind_header(input.memory, place)]
         if len(headers) == 1:
             with suppress(BadDataError, FaultError):
@@ -144,7 +146,7 @@ def _describe_exception(input: Input, header: int) -> list[str]:
     # Only the standard what() is known to return the string that follows the vtable's pointer.
     with suppress(BadDataError, FaultError):
         what = symbol_at(input, memory.word(memory.word(thrown) + _WHAT_SLOT * word))
-        if what and what.name in map(demangled, _STORED_WHATS):
+        if what and what.name in [demangled(name) for name in _STORED_WHATS]:
             text = memory.c_string(memory.word(thrown + word), _LARGEST_MESSAGE).decode(errors="backslashreplace")
             lines += f"  what():  {text}".splitlines()
     return lines

@@ -27,6 +27,7 @@ _FDE_COUNT_AT, _TABLE_AT, _ROW_SIZE = 8, 12, 8
 _LENGTH_SIZE = _CIE_POINTER_SIZE = 4
 _LARGEST_ENTRY = 256 << 10
 _DW_CFA_DEF_CFA_SF = 0x12
+_ADVANCE_BY_NOTHING = b"\x40"
 
 _LONGEST_EXPRESSION = 256
 _BINARY: Mapping[str, Callable[[int, int], int]] = {
@@ -144,7 +145,9 @@ class EhFrame:
         fde_bytes = self._entry(fde)
         cie_bytes = self._entry(fde + _LENGTH_SIZE - memory.u32(fde + _LENGTH_SIZE))
         cie_pointer = (len(cie_bytes) + _LENGTH_SIZE).to_bytes(_CIE_POINTER_SIZE, memory.endian)
-        section = cie_bytes + fde_bytes[:_LENGTH_SIZE] + cie_pointer + fde_bytes[_LENGTH_SIZE + _CIE_POINTER_SIZE :]
+        # It drops a last line that has only an expression for the CFA, but keeps every line that an advance ends.
+        body = cie_pointer + fde_bytes[_LENGTH_SIZE + _CIE_POINTER_SIZE :] + _ADVANCE_BY_NOTHING
+        section = cie_bytes + len(body).to_bytes(_LENGTH_SIZE, memory.endian) + body
         address = fde - len(cie_bytes)
         reader = _callframe.CallFrameInfo(BytesIO(section), len(section), address, self._structs(), for_eh_frame=True)
         try:

@@ -5,6 +5,7 @@ Signal trampolines are told by their code, as in libgcc's fallbacks (config/*/li
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Iterator, Mapping
 from functools import partial
 from posixpath import basename
@@ -29,6 +30,8 @@ _LARGEST_START = 128
 _INT_80_SIZE = 2
 _LARGEST_GUARD = 1 << 20
 _LARGEST_SIGNAL_FRAME = 64 << 10
+_LARGEST_SIGNAL_STACK = 64 << 20
+_SAVE_AREA = range(-512, 512)
 _MOST_FRAMES = 1 << 20
 
 
@@ -94,14 +97,27 @@ def frames_from(input: Input, frame: NativeFrame, stack: range | None = None) ->
     raise BadDataError(f"the stack has more than {_MOST_FRAMES:,} native frames", frame.sp)
 
 
+class _Step(NamedTuple):
+    """A row, made ready for many threads, with the registers by name and the return address as the pc.
+
+    Most are saved side by side, so one read gets those: the `words` at `low` from the CFA. `saved` has their indexes.
+    """
+
+    row: Row
+    low: int
+    words: struct.Struct
+    saved: list[tuple[str, int]]
+    others: list[tuple[str, int, Rule]]
+
+
 class _Site(NamedTuple):
     """What is known of a pc, whichever thread is there.
 
-    At a signal trampoline the ucontext lies `context_offset` above the sp. `no_row` says why there is no `row`.
+    At a signal trampoline the ucontext lies `context_offset` above the sp. `no_row` says why there is no `step`.
     """
 
     context_offset: int | None = None
-    row: Row | None = None
+    step: _Step | None = None
     no_row: str = ""
     damage: BadDataError | None = None
 
@@ -134,8 +150,8 @@ class _Unwinder:
             caller = signal_frame(self._input, frame.sp + site.context_offset)
         elif site.damage:
             raise BadDataError(str(site.damage), site.damage.address, site.damage.size)
-        elif site.row:
-            caller = self._by_row(frame, site.row)
+        elif site.step:
+            caller = self._by_row(frame, site.step)
         elif self._is_just_called(frame):
             caller = self._by_return_address(frame)
         elif self._is_in_start(frame):
@@ -183,24 +199,44 @@ class _Unwinder:
             if is_missing(error):
                 return lacking
             return _Site(damage=BadDataError(f"the .eh_frame of {name} is damaged: {error}", error.address))
-        return _Site(row=row) if row else uncovered
+        return _Site(step=self._prepare(row)) if row else uncovered
 
-    def _by_row(self, frame: NativeFrame, row: Row) -> NativeFrame | None:
+    def _prepare(self, row: Row) -> _Step:
+        word = self._memory.word_size
+        # With no rule, the return address is still in the link register.
+        rules = {row.return_column: Rule("SAME_VALUE"), **row.rules}
+        names = {**self._names, row.return_column: self._architecture.pc}
+        offsets, others = {}, []
+        for column, rule in rules.items():
+            if column not in names:
+                continue
+            if rule.kind == "OFFSET" and rule.number in _SAVE_AREA and rule.number % word == 0:
+                offsets[names[column]] = rule.number
+            else:
+                others.append((names[column], column, rule))
+        low = min(offsets.values(), default=0)
+        saved = [(name, (offset - low) // word) for name, offset in offsets.items()]
+        count = max((index + 1 for _, index in saved), default=0)
+        order = "<" if self._memory.endian == "little" else ">"
+        return _Step(row, low, struct.Struct(order + ("Q" if word == 8 else "I") * count), saved, others)
+
+    def _by_row(self, frame: NativeFrame, step: _Step) -> NativeFrame | None:
+        row = step.row
         return_rule = row.rules.get(row.return_column)
         if return_rule and return_rule.kind == "UNDEFINED":
             return None
         cfa = self._cfa(frame, row)
         registers = self._preserved(frame)
-        for column, rule in row.rules.items():
-            if column == row.return_column or (name := self._names.get(column)) is None:
-                continue
+        if step.saved:
+            words = step.words.unpack(self._memory.read(cfa + step.low, step.words.size))
+            for name, index in step.saved:
+                registers[name] = words[index]
+        for name, column, rule in step.others:
             if (value := self._recover(frame, column, rule, cfa)) is None:
                 registers.pop(name, None)
             else:
                 registers[name] = value
-        # With no rule, the return address is still in the link register.
-        pc = self._recover(frame, row.return_column, return_rule or Rule("SAME_VALUE"), cfa)
-        if pc is None:
+        if (pc := registers.get(self._architecture.pc)) is None:
             raise BadDataError(f"the return address of the frame at {frame.pc:#x} is in a register that is not known")
         sp = registers.get(self._architecture.sp, cfa - self._abi.cfa_offset)
         if row.is_signal_frame:
@@ -262,9 +298,10 @@ class _Unwinder:
         return not self._is_code(frame.pc) or (vsyscall is not None and frame.pc - vsyscall in (0, _INT_80_SIZE))
 
     def _is_in_start(self, frame: NativeFrame) -> bool:
-        """Whether a frame is that of the program's entry point, which in old programs has no CFI to say so."""
-        entry = self._auxv.get(_AT_ENTRY)
-        return entry is not None and frame.is_return and 0 < frame.pc - entry <= _LARGEST_START
+        """Whether a frame is that of the program's entry point, which in old programs only clears the fp."""
+        if (entry := self._auxv.get(_AT_ENTRY)) is None or not frame.is_return:
+            return False
+        return 0 < frame.pc - entry <= _LARGEST_START and frame.registers.get(self._architecture.fp or "") == 0
 
     def _by_return_address(self, frame: NativeFrame) -> NativeFrame:
         if (link := self._architecture.link) is None:
@@ -296,15 +333,23 @@ class _Unwinder:
             return None
         preserved = self._preserved(frame)
         for context_offset in self._abi.trampolines.values():
+            context = frame.sp + context_offset
             try:
-                interrupted = signal_frame(self._input, frame.sp + context_offset)
+                interrupted = signal_frame(self._input, context)
+                is_on_signal_stack = frame.sp in self._signal_stack(context)
             except FaultError:
                 continue
             is_just_above = 0 < interrupted.sp - frame.sp < _LARGEST_SIGNAL_FRAME
             agreeing = sum(interrupted.registers[name] == value for name, value in preserved.items())
-            if is_just_above and 2 * agreeing > len(preserved):
+            if (is_just_above or is_on_signal_stack) and 2 * agreeing > len(preserved):
                 return interrupted
         return None
+
+    def _signal_stack(self, context: int) -> range:
+        """A ucontext starts with uc_flags and uc_link, and then has ss_sp, ss_flags and ss_size, a word each."""
+        word = self._memory.word_size
+        start, size = self._memory.word(context + 2 * word), self._memory.word(context + 4 * word)
+        return range(start, start + size) if size <= _LARGEST_SIGNAL_STACK else range(0)
 
     def _by_frame_pointer(self, frame: NativeFrame, stack: range | None, record: FrameRecord) -> NativeFrame | None:
         name, word = self._architecture.fp or "", self._memory.word_size
