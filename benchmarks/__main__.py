@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.inputs import Inputs
 
-BENCHMARKS = ("stack_maps", "profiles", "relocations", "memory_tags", "start_up", "scaling", "viewer")
+BENCHMARKS = ("stack_maps", "profiles", "relocations", "threads", "memory_tags", "start_up", "scaling", "viewer")
 
 
 def main() -> int:

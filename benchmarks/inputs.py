@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import subprocess
+import tempfile
 from functools import cached_property
 from pathlib import Path
 
 from tests.support.javap import jdk_home
+from tests.support.made_cores import make_core
 
 ASM_JAR = "/usr/share/java/asm.jar"
 
@@ -52,6 +54,11 @@ class Inputs:
         megabytes = 40 * self.small_core.stat().st_size >> 20
         javac = ["6", "javac", "-d", str(self.folder / "warm"), "-cp", ASM_JAR, *map(str, _SOURCES)]
         return self._dump("big", [f"-Xms{megabytes}m", f"-Xmx{megabytes}m", *_EAGER], javac)
+
+    def made_core(self, program: str, *flags: str) -> Path:
+        """The core of one of the tests' programs, at rest."""
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        return make_core(self.jdk, program, folder, *flags).core
 
     def _dump(self, name: str, flags: list[str], work: list[str]) -> Path:
         command = [self.java, *_SMALL_VM, *flags, "-cp", self.class_path, "Warm", *work]

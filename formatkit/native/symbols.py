@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -62,7 +61,7 @@ def symbol_at(input: Input, address: int, is_return: bool = False) -> Symbol | N
 
 def demangled(name: str) -> str:
     """A C++ name without its parameters. It keeps the suffix of a part that the compiler split off, as in f.cold."""
-    if not name.startswith("_Z") or not importlib.util.find_spec("pycxxfilt"):
+    if not name.startswith("_Z"):
         return name
     mangled, dot, suffix = name.partition(".")
     try:

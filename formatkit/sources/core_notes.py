@@ -35,6 +35,8 @@ def read_process(header: Header, notes: Iterable[Note]) -> Process:
     for note in notes:
         if note.owner == OWNER and note.type in readers:
             readers[note.type](process, header, note.data)
+    # qemu-user writes its threads in the order in which they started.
+    process.threads.sort(key=lambda thread: not thread.signal)
     if process.threads and process.threads[0].signal not in STOP_SIGNALS:
         process.signal = process.threads[0].signal or None
     return process

@@ -32,13 +32,10 @@ from .frame_values import frame_locals as frame_locals
 from .frame_values import frame_monitors as frame_monitors
 from .frame_values import frame_slots as frame_slots
 from .frames import Activation as Activation
-from .heap_spaces import Space as Space
-from .heap_spaces import heap_spaces as heap_spaces
 from .java_objects import PRIMITIVE_CODES as PRIMITIVE_CODES
 from .java_objects import JavaField as JavaField
 from .java_objects import Oops as Oops
 from .java_objects import oops as oops
-from .last_words import last_words as last_words
 from .locks import Wait as Wait
 from .locks import Waits as Waits
 from .locks import all_waits as all_waits
@@ -103,6 +100,8 @@ from .scopes import MonitorValue as MonitorValue
 from .scopes import PcDesc as PcDesc
 from .scopes import Scope as Scope
 from .scopes import marks_root_objects as marks_root_objects
+from .spaces import Space as Space
+from .spaces import heap_spaces as heap_spaces
 from .stacks import Frame as Frame
 from .stacks import frame_line as frame_line
 from .stacks import walk_stack as walk_stack
@@ -119,3 +118,4 @@ from .vm import find as find
 from .vm import require as require
 from .vm import version_warning as version_warning
 from .vm import why_unreadable as why_unreadable
+from .vm_error import last_words as last_words

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 
 from formatkit.jvm.damage import Damage, Found, or_none
 from formatkit.jvm.hotspot.classes import all_classes
-from formatkit.jvm.hotspot.heap_spaces import heap_spaces
 from formatkit.jvm.hotspot.java_objects import oops
+from formatkit.jvm.hotspot.spaces import heap_spaces
 from formatkit.jvm.hotspot.threads import THREAD_CLASS, JvmThread, all_threads
 from formatkit.jvm.hotspot.vm import Vm
 from formatkit.jvm.vm import cached

@@ -11,8 +11,8 @@ from formatkit.errors import BadDataError
 from formatkit.jvm.damage import Damage, Found, or_none
 from formatkit.jvm.hotspot.crash import crash_context, find_crash
 from formatkit.jvm.hotspot.java_objects import oops
-from formatkit.jvm.hotspot.last_words import last_words
 from formatkit.jvm.hotspot.vm import Vm
+from formatkit.jvm.hotspot.vm_error import last_words
 from formatkit.jvm.vm import cached
 from formatkit.model.source import Thread
 

@@ -9,7 +9,7 @@ import pytest
 import formatkit
 from formatkit import native
 from formatkit.jvm import hotspot
-from formatkit.jvm.hotspot.last_words import last_words
+from formatkit.jvm.hotspot.vm_error import last_words
 from tests.support.javap import jdk_home
 from tests.support.native_cores import crashed_frames, dump, tool
 from tests.support.specimens import HOTSPOT

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from formatkit import Console, Input, UnavailableError, plural, printable
-from formatkit.jvm import Damage, hotspot, or_none
+from formatkit.jvm import Damage, Unreadable, hotspot, or_none
 from formatkit.plugins.hotspot.thread import Frames, Threads
 from formatkit.plugins.hotspot.thread.tables import frame_row, listed_threads, thread_findings, thread_rows
 from formatkit.plugins.hotspot.thread.wording import wording
@@ -71,7 +71,9 @@ class _Dump:
         yield ""
         for done, thread in enumerate(threads):
             self._vm.input.progress("walking stacks", done, len(threads))
-            yield from self._thread(thread)
+            # One write for each thread is quicker than one for each line.
+            yield "\n".join(self._thread(thread))
+            yield ""
         for cycle in self._waits.deadlocks:
             yield from self._deadlock(cycle)
         if self._waits.deadlocks:
@@ -100,12 +102,11 @@ class _Dump:
         if thread.state:
             yield f"   java.lang.Thread.State: {thread.state}" + (f" ({thread.detail})" if thread.detail else "")
         yield from self._stack(thread)
-        yield ""
         owned = self._owned[thread.address]
         if thread.kind == "java" and (owned or self._knows_all_owned):
+            yield ""
             yield "   Locked ownable synchronizers:"
             yield from [self._lock_line("", lock) for lock in owned] or ["\t- None"]
-            yield ""
 
     def _header(self, thread: hotspot.JvmThread) -> str:
         is_decimal = self._vm.jdk >= _FIRST_JDK_WITH_DECIMAL_IDS
@@ -133,9 +134,11 @@ class _Dump:
                 yield f"   {'Mounted' if is_virtual else 'Carrying'} virtual thread #{id}"
             if frame.method:
                 yield f"\tat {printable(self._words.java_frame(frame))}"
-                with damage.reading(f"a frame of {thread.title}", thread.address):
+                try:
                     yield from self._locks(thread, frame, is_first)
                     yield from self._locals(frame) if self._args.locals else ()
+                except Unreadable as error:
+                    damage.record(error, f"a frame of {thread.title}", thread.address)
                 is_first = False
             elif self._args.mixed:
                 text = f"{self._words.address(frame.pc or 0)} {self._words.symbol(frame) or '?'}"

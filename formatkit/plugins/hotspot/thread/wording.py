@@ -22,19 +22,14 @@ class Wording:
     def __init__(self, vm: hotspot.Vm) -> None:
         self._vm = vm
         self.class_name = cache(self._class_name)
+        self._java_frame = cache(self._java_frame_at)
         self._method = cache(self._method_parts)
         self._module = cache(self._module_of)
         self._symbol = cache(self._symbol_at)
 
     def java_frame(self, frame: hotspot.Frame) -> str:
         """Such as java.lang.Thread.run(java.base@17.0.2/Thread.java:833)."""
-        start, source = self._method(frame.method)
-        if frame.kind == "native_method":
-            return f"{start}Native Method)"
-        if source is None:
-            return f"{start}Unknown Source)"
-        line = hotspot.frame_line(self._vm, frame)
-        return f"{start}{source})" if line is None else f"{start}{source}:{line})"
+        return self._java_frame(frame.method, frame.bci, frame.kind == "native_method")
 
     def symbol(self, frame: hotspot.Frame) -> str | None:
         """A C function's library and symbol, or a stub's name."""
@@ -101,6 +96,15 @@ class Wording:
         is_string = or_none(objects.class_name, oop) == "java/lang/String"
         text = or_none(objects.text, oop, _LONGEST_STRING) if is_string else None
         return self.object(oop) + ("" if text is None else f" {json.dumps(text, ensure_ascii=False)}")
+
+    def _java_frame_at(self, method: int, bci: int | None, is_native: bool) -> str:
+        start, source = self._method(method)
+        if is_native:
+            return f"{start}Native Method)"
+        if source is None:
+            return f"{start}Unknown Source)"
+        line = None if bci is None else or_none(hotspot.line_of, self._vm, method, bci)
+        return f"{start}{source})" if line is None else f"{start}{source}:{line})"
 
     def _symbol_at(self, pc: int, is_return: bool) -> str | None:
         if blob := or_none(hotspot.blob_at, self._vm, pc):

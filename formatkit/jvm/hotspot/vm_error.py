@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import product
 from posixpath import basename
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ _FAILED_ALLOCATIONS = {
 }
 
 _LARGEST_DATA = 64 << 20
+_ID_SIZE = 4
 _DETAIL_SIZE = 1024
 _WORDS_BEFORE_DETAIL = 10
 _LAST_LINE = 100_000
@@ -84,11 +86,13 @@ def _text(vm: Vm, address: int) -> str:
 
 def _static_fields(vm: Vm) -> Iterator[_Fields]:
     """From JDK 9 on the fields are static, and gcc lays statics out in one of two ways."""
-    for start, data in _data(vm):
-        ids = np.frombuffer(data, vm.memory.dtype("u4"))
-        for index in np.flatnonzero((ids >= _INTERNAL_ERROR) & (ids <= _OOM_JAVA_HEAP_FATAL)).tolist():
-            yield from _last_defined_first(vm, start + 4 * index)
-            yield _in_order_of_use(vm, start + 4 * index)
+    ids = [id.to_bytes(_ID_SIZE, vm.memory.endian) for id in range(_INTERNAL_ERROR, _OOM_JAVA_HEAP_FATAL + 1)]
+    for (start, data), id in product(_data(vm), ids):
+        at = -1
+        while (at := data.find(id, at + 1)) >= 0:
+            if not at % _ID_SIZE:
+                yield from _last_defined_first(vm, start + at)
+                yield _in_order_of_use(vm, start + at)
 
 
 def _last_defined_first(vm: Vm, id: int) -> Iterator[_Fields]:
