@@ -26,7 +26,9 @@ def run(inputs: Inputs) -> Iterator[Outcome]:
     )
     our_lines = _lines(ours, r"^\tat Deep\.([\w$]+)\(Deep\.java:(\d+)\)")
     require_equal("the frames", our_lines, _lines(theirs, r"^ - Deep\.([\w$]+)\(.*line=(\d+)"))
-    yield less_cpu(f"`threads --quick` of {_THREADS:,} threads of {_FRAMES} frames", costs[0], "`jhsdb jstack`", costs[1], 3)
+    yield less_cpu(
+        f"`threads --quick` of {_THREADS:,} threads of {_FRAMES} frames", costs[0], "`jhsdb jstack`", costs[1], 3
+    )
 
 
 def _lines(dump: Path, pattern: str) -> Counter[tuple[str, str]]:

@@ -46,8 +46,8 @@ public class Threads {
 
     static void forever() throws InterruptedException { rest(Long.MAX_VALUE); }
 
-    /** A pause that warm-up has seen, so that compiled code takes it with no trap. */
-    static long pause(int round) { return round == WARM ? Long.MAX_VALUE : round % 1000 == 0 ? 1 : 0; }
+    /** Long only at the end of warm-up, and by no new branch, so that compiled code takes it with no trap. */
+    static long pause(int round) { return ((long) (round / WARM) << 40) + (round % 1000 == 1 ? 1 : 0); }
 
     static int values(int count, long big, double half, String text, int[] none) throws InterruptedException {
         float quarter = 0.25f;
@@ -96,7 +96,7 @@ public class Threads {
     static void loop() throws InterruptedException {
         Object lock = new int[1];
         synchronized (lock) {
-            for (int round = -4 * WARM; round <= WARM; round++) rest(pause(round));
+            for (int round = 0; round < Integer.MAX_VALUE; round++) rest(pause(round >> 2));
         }
     }
 
@@ -108,7 +108,7 @@ public class Threads {
 
     static int waitIn(Object lock, int round) throws InterruptedException {
         synchronized (lock) {
-            if (pause(round) > 0) lock.wait(round == WARM ? 0 : 1);
+            if (pause(round) > 0) lock.wait(pause(round));
             return round;
         }
     }
@@ -215,6 +215,8 @@ public class Threads {
         frames();
         locks();
         settle();
+        // Objects move, and leave stale copies behind.
+        if (Boolean.getBoolean("collect")) System.gc();
         // A second kind of Shape undoes the code that counted on there being one.
         Class.forName("Threads$Square");
         for (int round = 0; round < WARM; round++) spin(10);

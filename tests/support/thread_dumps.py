@@ -36,6 +36,8 @@ class Thread:
 def threads(dump):
     """By name."""
     found, lines = {}, None
+    # Older VMs end the line of an eliminated lock with no newline.
+    dump = dump.replace(")\tat ", ")\n\tat ")
     for line in dump.partition("Found one Java-level")[0].split("\n"):
         if header := _HEADER.fullmatch(line):
             found[header["name"]] = thread = _thread(header)
@@ -95,7 +97,7 @@ def _comparable(expected, found):
 def _comparable_stack(lines, expected):
     if expected.name.startswith("busy"):
         # It has moved on since, but not out of its loop.
-        return [re.sub(r"(spin\(.*java).*", r"\1", line) for line in lines if ".mix(" not in line]
+        return [re.sub(r"(spin\(.*java).*", r"\1", line) for line in lines if ".mix(" not in line and line[0] != "<"]
     if not any("Class initialization" in line for line in expected.stack):
         lines = [line for line in lines if "Class initialization" not in line]
     if any("no object reference available" in line for line in expected.stack):

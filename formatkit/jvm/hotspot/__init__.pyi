@@ -27,6 +27,7 @@ from .flags import private_arguments as private_arguments
 from .flags import vm_options as vm_options
 from .frame_values import Local as Local
 from .frame_values import Monitor as Monitor
+from .frame_values import frame_address as frame_address
 from .frame_values import frame_extent as frame_extent
 from .frame_values import frame_locals as frame_locals
 from .frame_values import frame_monitors as frame_monitors

@@ -72,15 +72,27 @@ def frame_slots(vm: Vm, activation: Activation) -> dict[str, int]:
     return dict(sorted(slots.items(), key=lambda slot: slot[1]))
 
 
-def frame_extent(vm: Vm, frame: Frame) -> range:
-    """A Java frame's bytes. An interpreted one's take in its locals, of which the caller pushed the first."""
-    if (activation := frame.activation) is None:
-        return range(0)
+def frame_extent(vm: Vm, frame: Frame, caller: Frame | None) -> range:
+    """A frame's bytes. An interpreted one's take in its locals, of which its caller pushed the first."""
+    activation = frame.activation
+    if activation is None or (activation.interrupted and frame.kind in ("stub", "compiled", "inlined")):
+        return range(frame.sp, caller.sp if caller else frame.sp)
     shape = shapes(vm)
     end = shape.caller_sp(activation)
-    if activation.code.kind == "interpreter":
+    if activation.code.kind == "interpreter" and frame.method:
         end = max(end, shape.pointer(activation, shape.slots.locals) + shape.word)
     return range(frame.sp, end)
+
+
+def frame_address(vm: Vm, frame: Frame) -> int:
+    """An address that stands for a frame and for no other. Its sp may be among its callee's locals, or its caller's."""
+    activation, word = frame.activation, vm.memory.word_size
+    if activation and activation.code.kind == "interpreter" and frame.method:
+        return shapes(vm).slot(activation, shapes(vm).slots.method)
+    if activation and activation.code.kind == "entry":
+        return shapes(vm).caller_sp(activation) - word
+    was_stopped = not frame.c.is_return if frame.c else activation and activation.interrupted
+    return frame.sp - word if was_stopped else frame.sp
 
 
 def frame_monitors(vm: Vm, frame: Frame) -> Iterator[Monitor]:

@@ -25,12 +25,6 @@ def thread_at(thread: hotspot.JvmThread) -> int:
     return thread.address or thread.stack.start
 
 
-def frame_at(vm: hotspot.Vm, frame: hotspot.Frame) -> int:
-    """Where `decode --at` shows a frame. One that was stopped may have no stack yet, and so share its caller's sp."""
-    was_stopped = not frame.c.is_return if frame.c else frame.activation and frame.activation.interrupted
-    return frame.sp - vm.memory.word_size if was_stopped else frame.sp
-
-
 def thread_findings(vm: hotspot.Vm) -> list[Finding]:
     """What is amiss with the list of threads, and with what they wait for."""
     findings = hotspot.all_threads(vm).findings + hotspot.all_waits(vm).findings
@@ -73,7 +67,7 @@ def frame_row(vm: hotspot.Vm, thread: hotspot.JvmThread, depth: int, frame: hots
     class_name, method, signature = vm.names.method(frame.method) if frame.method else _NO_METHOD
     nmethod = frame.activation.code.nmethod if frame.activation else None
     return {
-        "at": frame_at(vm, frame),
+        "at": hotspot.frame_address(vm, frame),
         "thread": thread.name,
         "tid": thread.tid,
         "depth": depth,
@@ -113,7 +107,7 @@ def _check_stacks(vm: hotspot.Vm, deep: bool) -> list[Finding]:
         vm.input.progress("walking stacks", done, len(threads))
         for frame in hotspot.walk_stack(vm, thread, damage, mixed=deep):
             if deep:
-                with damage.reading(f"a frame of {thread.title}", frame_at(vm, frame)):
+                with damage.reading(f"a frame of {thread.title}", hotspot.frame_address(vm, frame)):
                     [*hotspot.frame_monitors(vm, frame), *hotspot.frame_locals(vm, frame)]
     return belonging_to(Frames.name, damage.findings)
 

@@ -16,6 +16,7 @@ from formatkit.plugins.hotspot.thread.wording import wording
 _PAGE_MASK = ~0xFFF
 # From then on the system's id is in decimal, and follows the Java one too.
 _FIRST_JDK_WITH_DECIMAL_IDS = 19
+_INEXACT = "<stopped between two records of compiled code: the line is the nearest, and inlined calls may be left out>"
 _WAITS = {"notify": "waiting on", "reenter": "waiting to re-lock in wait()", "park": "parking to wait for "}
 
 
@@ -139,6 +140,8 @@ class _Dump:
                     yield from self._locals(frame) if self._args.locals else ()
                 except Unreadable as error:
                     damage.record(error, f"a frame of {thread.title}", thread.address)
+                if not frame.exact and frame.kind == "compiled":
+                    yield "\t" + self._console.paint(_INEXACT, "dim")
                 is_first = False
             elif self._args.mixed:
                 text = f"{self._words.address(frame.pc or 0)} {self._words.symbol(frame) or '?'}"

@@ -9,7 +9,7 @@ from formatkit import InputError, LazyNodes, Link, Node, Place, native
 from formatkit.jvm import Damage, hotspot, or_none
 from formatkit.plugins.hotspot import header_node, link_to, name_target, pointer_node
 from formatkit.plugins.hotspot.thread import Frames, Threads
-from formatkit.plugins.hotspot.thread.tables import frame_at, listed_threads, thread_at
+from formatkit.plugins.hotspot.thread.tables import listed_threads, thread_at
 from formatkit.plugins.hotspot.thread.wording import wording
 
 
@@ -84,7 +84,7 @@ def _frames_node(vm: hotspot.Vm, thread: hotspot.JvmThread) -> Node:
 
     def frame_node(depth: int) -> Node:
         frame = frames[depth]
-        link = Link(frame_at(vm, frame), Frames.name)
+        link = Link(hotspot.frame_address(vm, frame), Frames.name)
         return Node(f"[{depth}]", words.frame(frame), text=words.traits(frame), link=link)
 
     children = LazyNodes(len(frames), frame_node, ordered=False, damaged=())
@@ -98,20 +98,18 @@ def _activations(vm: hotspot.Vm, thread: hotspot.JvmThread) -> Iterator[list[hot
 
 
 def _holding(vm: hotspot.Vm, thread: hotspot.JvmThread, address: int) -> tuple[list[hotspot.Frame], range] | None:
-    """The physical frame that starts at an address or else holds it, and its bytes."""
-    below: list[hotspot.Frame] | None = None
-    for frames in _activations(vm, thread):
-        activation = frames[0].activation
-        if below and frame_at(vm, below[0]) <= address < frame_at(vm, frames[0]):
-            return below, range(below[0].sp, frames[0].sp)
-        below = frames
-        if activation and (activation.frozen or activation.code.kind == "interpreter"):
-            # A frozen frame's caller may be anywhere. An interpreted frame has its locals above its return address.
-            extent = or_none(hotspot.frame_extent, vm, frames[0]) or range(0)
-            if address == frame_at(vm, frames[0]) or address in extent:
-                return frames, extent
-            below = None if activation.frozen else frames
-    return (below, range(below[0].sp, below[0].sp)) if below and frame_at(vm, below[0]) == address else None
+    """The physical frame that holds an address, and its bytes."""
+    end, activations = 0, list(_activations(vm, thread))
+    for index, frames in enumerate(activations, 1):
+        caller = activations[index][0] if index < len(activations) else None
+        extent = or_none(hotspot.frame_extent, vm, frames[0], caller) or range(0)
+        # A callee's locals lie in what its caller counts as its own.
+        if end in extent:
+            extent = range(end, extent.stop)
+        if address in extent or address == hotspot.frame_address(vm, frames[0]):
+            return frames, extent
+        end = extent.stop
+    return None
 
 
 def frame_tree(vm: hotspot.Vm, at: int) -> Node:
@@ -202,7 +200,6 @@ def places(vm: hotspot.Vm, address: int) -> Iterator[Place]:
         yield Place(Threads.name, thread.address, vm.layouts.struct("JavaThread").size, f"JavaThread of {thread.title}")
         return
     yield Place(Threads.name, thread.stack.start, len(thread.stack), f"stack of {thread.title}")
-    if found := _holding(vm, thread, address):
+    if (found := _holding(vm, thread, address)) and address in found[1]:
         frames, extent = found
-        start = frame_at(vm, frames[0])
-        yield Place(Frames.name, start, extent.stop - start, f"frame of {wording(vm).frame(frames[-1])}")
+        yield Place(Frames.name, extent.start, len(extent), f"frame of {wording(vm).frame(frames[-1])}")
