@@ -150,7 +150,7 @@ def disassemble(code: bytes, at: int = 0) -> Disassembly:
             bci += instruction.size
     except BadDataError as problem:
         return Disassembly(instructions, problem)
-    return Disassembly(instructions, _stray_branch(instructions, at))
+    return Disassembly(instructions, stray_branch(instructions, at))
 
 
 def instruction_at(code: bytes | bytearray, bci: int, at: int = 0) -> Instruction:
@@ -223,7 +223,8 @@ def _switch(code: bytes | bytearray, bci: int, at: int) -> Instruction:
     return Instruction(bci, start + ints * _INT_SIZE - bci, opcode, targets=targets, keys=keys)
 
 
-def _stray_branch(instructions: list[Instruction], at: int) -> BadDataError | None:
+def stray_branch(instructions: Sequence[Instruction], at: int = 0) -> BadDataError | None:
+    """The error for the first branch of a whole method that leads to none of its instructions."""
     starts = {instruction.bci for instruction in instructions}
     for branch in instructions:
         for target in branch.targets:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from enum import IntFlag
+from enum import IntEnum
 from typing import NamedTuple
 
 from formatkit.errors import BadDataError
 from formatkit.jvm.damage import or_none
 from formatkit.jvm.hotspot.classes import method_cells, well_known_class
+from formatkit.jvm.hotspot.metadata import all_methods, methods_at
 from formatkit.jvm.hotspot.streams import CompressedStream
 from formatkit.jvm.hotspot.vm import Vm
 from formatkit.jvm.vm import cached
+from formatkit.lazy import numpy as np
+from formatkit.model.intervals import Intervals
 
 _U2 = 2
 _LARGEST_CONST_METHOD = 16 << 20
@@ -20,8 +23,8 @@ _LINE_BITS = 3
 _FIRST_JDK_WITHOUT_ZEROS = 20
 
 
-class Has(IntFlag):
-    """The bits of ConstMethod::_flags."""
+class Has(IntEnum):
+    """The bits of ConstMethod::_flags. An IntFlag would take a microsecond for each test."""
 
     LINE_NUMBERS = 0x1
     CHECKED_EXCEPTIONS = 0x2
@@ -83,6 +86,24 @@ def read_const_method(vm: Vm, method: int) -> ConstMethod:
         problem = f"the ConstMethod at {address:#x} claims {words:,} words, with {code_size:,} bytes of code"
         raise BadDataError(problem, address, reader.size)
     return ConstMethod(address, pool, flags, code, end, max_locals, max_stack)
+
+
+def method_holding(vm: Vm, address: int) -> int | None:
+    """The method of a loaded class whose Method or ConstMethod holds an address, the code and tables included."""
+    methods = all_methods(vm).addresses
+    around = (method for _, _, method in methods_at(vm, address))
+    return next(around, None) or next((int(methods[each]) for each in _bodies(vm).containing(address)), None)
+
+
+@cached
+def _bodies(vm: Vm) -> Intervals:
+    """What follows each ConstMethod. Where its size is not to be trusted, that is only the code."""
+    consts = vm.objects("ConstMethod", all_methods(vm).consts)
+    sizes = consts._code_size.values().astype(np.int64)
+    if vm.layouts.find("ConstMethod", "_constMethod_size"):
+        claimed = consts._constMethod_size.values().astype(np.int64) * vm.memory.word_size - consts.type.size
+        sizes = np.where(claimed <= _LARGEST_CONST_METHOD, np.maximum(sizes, claimed), sizes)
+    return Intervals(consts.addresses + np.uint64(consts.type.size), sizes)
 
 
 def inline_tables(vm: Vm, const: ConstMethod) -> dict[Has, range]:
