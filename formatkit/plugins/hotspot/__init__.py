@@ -55,6 +55,7 @@ CODE_FIELDS = (
 _FORMAT_OF_STRUCT = {
     "nmethod": "hotspot.nmethod",
     "CompiledMethod": "hotspot.nmethod",
+    "Method": "hotspot.method",
     "MethodData": "hotspot.profile",
     "Klass": "hotspot.klass",
     "InstanceKlass": "hotspot.klass",

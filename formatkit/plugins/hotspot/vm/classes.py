@@ -65,15 +65,9 @@ def tree(vm: hotspot.Vm, at: int) -> Node:
 
 
 def places(vm: hotspot.Vm, address: int) -> Iterator[Place]:
-    if not hotspot.may_be_metadata(vm, address):
-        return
-    if klass := hotspot.class_at(vm, address):
+    if hotspot.may_be_metadata(vm, address) and (klass := hotspot.class_at(vm, address)):
         size = vm.layouts.struct(klass.struct).size
         yield Place(Classes.name, klass.address, size, f"Klass of {vm.names.class_title(klass.address)}")
-        return
-    for struct, start, method in hotspot.methods_at(vm, address):
-        name = or_none(vm.names.title, method) or "a method"
-        yield Place("struct", start, vm.layouts.struct(struct).size, f"{struct} of {name}", {"type": struct})
 
 
 def ranges(vm: hotspot.Vm) -> Iterator[range]:
