@@ -9,6 +9,7 @@ from typing import NamedTuple
 from formatkit.errors import BadDataError
 from formatkit.jvm.damage import or_none
 from formatkit.jvm.hotspot.classes import method_cells, well_known_class
+from formatkit.jvm.hotspot.constant_pool import read_shorts
 from formatkit.jvm.hotspot.metadata import all_methods, methods_at
 from formatkit.jvm.hotspot.streams import CompressedStream
 from formatkit.jvm.hotspot.vm import Vm
@@ -131,7 +132,8 @@ def inline_tables(vm: Vm, const: ConstMethod) -> dict[Has, range]:
 def local_variables(vm: Vm, const: ConstMethod) -> list[LocalVariable]:
     """None unless the class was compiled with `-g`."""
     elements = inline_tables(vm, const).get(Has.LOCAL_VARIABLES, range(0))
-    return [LocalVariable(*map(vm.memory.u16, range(at, at + elements.step, _U2))) for at in elements]
+    shorts, count = read_shorts(vm, elements), len(LocalVariable._fields)
+    return [LocalVariable(*shorts[start : start + count]) for start in range(0, len(shorts), count)]
 
 
 def line_numbers(vm: Vm, const: ConstMethod) -> Iterator[tuple[int, int]]:

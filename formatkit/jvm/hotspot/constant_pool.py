@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Collection, Iterator
 from enum import IntEnum
+from functools import lru_cache
 
 from formatkit.errors import BadDataError
 from formatkit.jvm.damage import behind
@@ -12,10 +13,11 @@ from formatkit.jvm.hotspot.vm import Vm
 from formatkit.jvm.jvms import decode_name
 
 _LENGTH_SIZE = 4
-_U2 = 2
+_U2, _U4 = 2, 4
 # What a class file can count in two bytes, and room for the arrays that hold several numbers for each.
 _MOST_CONSTANTS = 0xFFFF
 _LONGEST_ARRAY = 1 << 24
+_SYMBOLS_KEPT = 1 << 16
 _INVALID = 0
 # The low bits of a slot mark a class that is not resolved (JDK 8), and a string that was patched (to JDK 16).
 _UNRESOLVED_BIT, _SLOT_MARKS = 1, 3
@@ -92,7 +94,7 @@ def read_shorts(vm: Vm, cells: range) -> tuple[int, ...]:
 def class_name_bytes(vm: Vm, klass: int) -> bytes:
     """A class's name in modified UTF-8."""
     vm.names.require_klass(klass)
-    return _Symbols(vm).utf8(vm.layouts.read(klass, "Klass", "_name"))
+    return vm.cached(_Symbols, keeps_reading=True).utf8(vm.layouts.read(klass, "Klass", "_name"))
 
 
 class _Symbols:
@@ -102,8 +104,9 @@ class _Symbols:
         self._memory = vm.memory
         self._length_at = vm.layouts.offset("Symbol", "_length")
         self._body_at = vm.layouts.offset("Symbol", "_body")
+        self.utf8 = lru_cache(_SYMBOLS_KEPT)(self._utf8)
 
-    def utf8(self, symbol: int) -> bytes:
+    def _utf8(self, symbol: int) -> bytes:
         length = self._memory.u16(symbol + self._length_at)
         body = self._memory.read(symbol + self._body_at, length) if length else b""
         if 0 in body:
@@ -119,7 +122,7 @@ class ConstantPool:
         self._vm = vm
         self.address = address
         self.object = vm.object("ConstantPool", address)
-        self._symbols = _Symbols(vm)
+        self._symbols = vm.cached(_Symbols, keeps_reading=True)
         self._slots = address + self.object.type.size
         self._has_name_indexes = self.object.has("_resolved_klasses")
         self._tag_cells = array_cells(vm, self.object._tags.value(), 1)
@@ -198,25 +201,35 @@ class ConstantPool:
                 with behind(slot, memory.word_size):
                     return class_name_bytes(self._vm, memory.word(slot))
         self.require(index, (PoolTag.Utf8, PoolTag.Class, PoolTag.String))
+        symbol = memory.word(slot) & ~_SLOT_MARKS
         with behind(slot, memory.word_size):
-            return self._symbols.utf8(memory.word(slot) & ~_SLOT_MARKS)
+            return self._symbols.utf8(symbol)
 
     def text(self, index: int) -> str:
         """`utf8`, for showing."""
         return decode_name(self.utf8(index))
 
     def bootstrap_methods(self) -> Iterator[tuple[int, tuple[int, ...]]]:
-        """The MethodHandle and the arguments of each, as ConstantPool::operand_offset_at finds them."""
-        cells = array_cells(self._vm, self.object._operands.value(), _U2)
-        if not (operands := read_shorts(self._vm, cells)):
-            return
-        # The array starts with an offset for each, in two halves, and the first leads past them all.
+        """The MethodHandle and the arguments of each, as ConstantPool::bootstrap_argument_index_at finds them."""
+        vm = self._vm
+        entries = self.object._bsm_entries if self.object.has("_bsm_entries") else None
+        cells = array_cells(vm, (entries._bootstrap_methods if entries else self.object._operands).value(), _U2)
+        operands = read_shorts(vm, cells)
+        starts = map(vm.memory.u32, array_cells(vm, entries._offsets.value(), _U4)) if entries else _starts(operands)
         try:
-            for position in range(0, operands[0] | (operands[1] << 16), 2):
-                start = operands[position] | (operands[position + 1] << 16)
+            for start in starts:
                 method, count = operands[start], operands[start + 1]
                 arguments = (self.require(operands[start + 2 + each], LOADABLE) for each in range(count))
                 yield self.require(method, (PoolTag.MethodHandle,)), tuple(arguments)
         except IndexError:
             problem = "the bootstrap methods run past the end of their array"
             raise BadDataError(problem, cells.start, len(cells) * _U2) from None
+
+
+def _starts(operands: tuple[int, ...]) -> Iterator[int]:
+    """Up to JDK 25, the bootstrap methods follow their offsets, each of which is in two halves."""
+
+    def offset_at(position: int) -> int:
+        return operands[position] | (operands[position + 1] << 16)
+
+    yield from map(offset_at, range(0, offset_at(0) if operands else 0, 2))

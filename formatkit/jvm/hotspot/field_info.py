@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from formatkit.errors import BadDataError
+from formatkit.errors import BadDataError, UnavailableError
 from formatkit.jvm.hotspot.constant_pool import array_cells, read_cells, read_shorts
 from formatkit.jvm.hotspot.streams import CompressedStream
 from formatkit.jvm.hotspot.vm import Vm
@@ -17,8 +17,8 @@ _MODIFIERS = 0x50DF
 _HAS_GENERIC_SIGNATURE = 0x800
 _FIELD_SLOTS = 6
 _TAG_BITS = 2
-# FieldInfo::FieldFlags, each of which adds a number to a field in the stream.
-_INITIALIZED, _GENERIC, _CONTENDED = 1 << 0, 1 << 2, 1 << 4
+# The FieldFlags that each add a number to a field in the stream, in that order. The last two came with value classes.
+_OPTIONAL_NUMBERS = ("initialized", "generic", "contended", "flat", "null_marker")
 # The stream is younger than the coding that leaves out the zero byte.
 _EXCLUDED_BYTES = 1
 
@@ -44,13 +44,15 @@ def _from_stream(vm: Vm, holder: Object) -> Iterator[FieldInfo]:
     """As FieldInfoReader::read_field_info."""
     cells = array_cells(vm, holder._fieldinfo_stream.value(), 1)
     read = CompressedStream(read_cells(vm, cells), cells.start, _EXCLUDED_BYTES).read_int
+    bits = {name: vm.constants.get(f"FieldInfo::FieldFlags::_ff_{name}") for name in _OPTIONAL_NUMBERS}
+    if bits["initialized"] is None or bits["generic"] is None:
+        raise UnavailableError("the VM's type database has no FieldInfo::FieldFlags")
+    masks = {name: 1 << bit for name, bit in bits.items() if bit is not None}
     count, _injected = read(), read()
     for _ in range(count):
         name, signature, offset, access_flags, field_flags = (read() for _ in range(5))
-        initializer = read() if field_flags & _INITIALIZED else 0
-        generic_signature = read() if field_flags & _GENERIC else 0
-        if field_flags & _CONTENDED:
-            read()
+        optional = {flag: read() for flag, mask in masks.items() if field_flags & mask}
+        initializer, generic_signature = optional.get("initialized", 0), optional.get("generic", 0)
         yield FieldInfo(access_flags & _MODIFIERS, name, signature, initializer, generic_signature, offset)
 
 

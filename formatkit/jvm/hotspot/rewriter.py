@@ -12,8 +12,9 @@ from typing import NamedTuple
 from formatkit.errors import BadDataError, FaultError, UnavailableError
 from formatkit.jvm import jvms
 from formatkit.jvm.bytecode import OPCODES, Instruction, instruction_at, stray_branch
-from formatkit.jvm.damage import Damage, Unreadable
-from formatkit.jvm.hotspot.const_method import ConstMethod
+from formatkit.jvm.damage import Damage, Unreadable, or_none
+from formatkit.jvm.hotspot.classes import method_cells, well_known_class
+from formatkit.jvm.hotspot.const_method import ConstMethod, read_const_method
 from formatkit.jvm.hotspot.constant_pool import LOADABLE, METHOD_REFS, ConstantPool, PoolTag, array_cells, read_cells
 from formatkit.jvm.hotspot.metadata import opcode_name
 from formatkit.jvm.hotspot.vm import Vm
@@ -22,24 +23,33 @@ _BREAKPOINT = 202
 _U2, _U4 = 2, 4
 # ConstantPoolCacheEntry::_indices has the index into the pool below two bytecodes.
 _POOL_INDEX_MASK = 0xFFFF
+_FINALIZING_RETURN = "return_register_finalizer"
 
-# The VM's own opcodes, which follow the breakpoint (interpreter/bytecodes.hpp).
-_OWN_NAMES = (
-    *(f"fast_{type}getfield" for type in "abcdfils"), *(f"fast_{type}putfield" for type in "abzcdfils"),
-    "fast_aload_0", "fast_iaccess_0", "fast_aaccess_0", "fast_faccess_0", "fast_iload", "fast_iload2", "fast_icaload",
-    "fast_invokevfinal", "fast_linearswitch", "fast_binaryswitch", "fast_aldc", "fast_aldc_w",
-    "return_register_finalizer", "invokehandle", "nofast_getfield", "nofast_putfield", "nofast_aload_0", "nofast_iload",
-)  # fmt: skip
-_OWN_OPCODES = dict(enumerate(_OWN_NAMES, _BREAKPOINT + 1))
+
+def _own_names(loaded_types: str, stored_types: str) -> tuple[str, ...]:
+    """The VM's own opcodes, which follow the breakpoint (interpreter/bytecodes.hpp)."""
+    return (
+        *(f"fast_{type}getfield" for type in loaded_types), *(f"fast_{type}putfield" for type in stored_types),
+        "fast_aload_0", "fast_iaccess_0", "fast_aaccess_0", "fast_faccess_0", "fast_iload", "fast_iload2",
+        "fast_icaload", "fast_invokevfinal", "fast_linearswitch", "fast_binaryswitch", "fast_aldc", "fast_aldc_w",
+        _FINALIZING_RETURN, "invokehandle", "nofast_getfield", "nofast_putfield", "nofast_aload_0", "nofast_iload",
+    )  # fmt: skip
+
+
+_USUAL_NAMES = _own_names("abcdfils", "abzcdfils")
+# Early updates of JDK 8 store a boolean as a byte, and value classes bring a type of their own.
+_KNOWN_NAMES = (_USUAL_NAMES, _own_names("abcdfils", "abcdfils"), _own_names("avbcdfils", "avbzcdfils"))
 # One that stands for two instructions replaces only the opcode of the first.
-_JAVA_OPCODES = [OPCODES.get(opcode_name(opcode) or "", opcode) for opcode in range(256)]
+_STANDS_FOR = {name: opcode_name(opcode) for opcode, name in enumerate(_USUAL_NAMES, _BREAKPOINT + 1)} | {
+    "fast_vgetfield": "getfield",
+    "fast_vputfield": "putfield",
+}
 
 
 def _opcodes(*names: str) -> frozenset[int]:
     return frozenset(OPCODES[name] for name in names)
 
 
-_FAST_LOADS = frozenset(opcode for opcode, name in _OWN_OPCODES.items() if name.startswith("fast_aldc"))
 _FIELD_ACCESSES = _opcodes("getstatic", "putstatic", "getfield", "putfield")
 _CALLS = _opcodes("invokevirtual", "invokespecial", "invokestatic", "invokeinterface")
 _INVOKEDYNAMIC = OPCODES["invokedynamic"]
@@ -87,9 +97,33 @@ class _Table(NamedTuple):
     size: int
 
 
-def stored_opcode_name(opcode: int) -> str | None:
+class _Opcodes:
+    """For each byte, the VM's name for it as an opcode, and the class file's opcode that it stands for."""
+
+    def __init__(self, vm: Vm) -> None:
+        own = dict(enumerate(self._names_in(vm), _BREAKPOINT + 1))
+        self.names = [own.get(byte) or jvms.opcode_name(byte) for byte in range(256)]
+        self.java = [OPCODES[_STANDS_FOR[own[byte]] or ""] if byte in own else byte for byte in range(256)]
+        self.fast_loads = {byte for byte, name in own.items() if name.startswith("fast_aldc")}
+
+    @staticmethod
+    def _names_in(vm: Vm) -> tuple[str, ...]:
+        """vmStructs has no opcodes, but the one that ends Object.<init> tells how many come before it."""
+        last = or_none(_end_of_object_init, vm)
+        fitting = (names for names in _KNOWN_NAMES if _BREAKPOINT + 1 + names.index(_FINALIZING_RETURN) == last)
+        return next(fitting, _USUAL_NAMES)
+
+
+def _end_of_object_init(vm: Vm) -> int | None:
+    for cell in method_cells(vm, well_known_class(vm, "Object")):
+        if vm.names.method(method := vm.memory.word(cell)).name == "<init>":
+            return vm.memory.u8(read_const_method(vm, method).code.stop - 1)
+    return None
+
+
+def stored_opcode_name(vm: Vm, opcode: int) -> str | None:
     """The VM's name for an opcode in memory, such as fast_igetfield."""
-    return _OWN_OPCODES.get(opcode) or jvms.opcode_name(opcode)
+    return vm.cached(_Opcodes).names[opcode]
 
 
 class BytecodeReader:
@@ -98,6 +132,7 @@ class BytecodeReader:
     def __init__(self, vm: Vm, pool: ConstantPool) -> None:
         self._vm = vm
         self._pool = pool
+        self._opcodes = vm.cached(_Opcodes)
         self._cache = pool.object._cache
         # The Rewriter makes the cache, when the class is linked.
         self._is_rewritten = bool(self._cache)
@@ -110,7 +145,7 @@ class BytecodeReader:
         try:
             while bci < end:
                 opcode = self._under_breakpoint(const, bci) if code[bci] == _BREAKPOINT else code[bci]
-                code[bci] = _JAVA_OPCODES[opcode]
+                code[bci] = self._opcodes.java[opcode]
                 instruction = instruction_at(code, bci, at)
                 if instruction.constant is not None:
                     instruction = self._with_pool_index(bytecode, instruction, opcode)
@@ -166,7 +201,7 @@ class BytecodeReader:
             return self._methods
         if opcode == _INVOKEDYNAMIC:
             return self._call_sites
-        return self._references if stored_opcode in _FAST_LOADS else None
+        return self._references if stored_opcode in self._opcodes.fast_loads else None
 
     @cached_property
     def _fields(self) -> _Table:
@@ -204,7 +239,7 @@ class BytecodeReader:
         wanted = bci, method._name_index.value(), method._signature_index.value()
         for each in self._vm.walk(self._pool.object._pool_holder._breakpoints, "_next", Damage()):
             is_match = (each._bci.value(), each._name_index.value(), each._signature_index.value()) == wanted
-            if is_match and 0 <= (opcode := each._orig_bytecode.value()) < len(_JAVA_OPCODES):
+            if is_match and 0 <= (opcode := each._orig_bytecode.value()) < len(self._opcodes.java):
                 return opcode
         raise BadDataError(f"there is a breakpoint at bci {bci}, of which its class has no record", const.code[bci], 1)
 

@@ -117,7 +117,7 @@ class _Body:
         yield Node("bci", bci)
         for name, offset in (("wide", 0), ("opcode", 1)) if instruction.wide else (("opcode", 0),):
             stored = bytecode.stored[bci + offset]
-            text = hotspot.stored_opcode_name(stored)
+            text = hotspot.stored_opcode_name(self._vm, stored)
             yield Node(name, stored, text=text, kind="enum", at=bytecode.at + bci + offset, size=1)
         for operand in instruction.operands:
             yield from self._operand_nodes(instruction, operand)
