@@ -16,6 +16,7 @@ _OTHERS = "other.classes"
 # A dot would let a name climb out of its folder. Windows refuses the other marks, and some names of devices.
 _UNSAFE_CHARACTER = re.compile(r'[.\\:*?"<>|\x00-\x1f\x7f\ud800-\udfff]')
 _DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)\d", re.IGNORECASE)
+_ALLOCATED = 0
 _SUFFIX = ".class"
 _LONGEST_FILE_NAME = 255
 _LONGEST_PATH = 1024
@@ -36,7 +37,7 @@ def write(input: Input, stream: BinaryIO) -> list[Finding]:
 
 def _write_classes(vm: hotspot.Vm, stream: BinaryIO) -> list[Finding]:
     # The VM lists the newest first. Of several classes with one name, that of the oldest loader gets the usual path.
-    classes = [klass.address for klass in hotspot.all_classes(vm).items[::-1] if klass.struct == "InstanceKlass"]
+    classes = [klass.address for klass in hotspot.all_classes(vm).items[::-1] if _is_loaded(vm, klass)]
     damage, taken = Damage(class_findings(vm)), set[str]()
     if gap := hotspot.reconstitution_gap(vm):
         damage.add(Finding("warning", gap))
@@ -54,6 +55,13 @@ def _write_classes(vm: hotspot.Vm, stream: BinaryIO) -> list[Finding]:
     if not taken and damage.findings:
         raise InputError(f"no class of {vm.input.name} can be rebuilt: {damage.findings[0].message}")
     return damage.findings
+
+
+def _is_loaded(vm: hotspot.Vm, klass: hotspot.Klass) -> bool:
+    """The lists also hold classes that are still being parsed, and those that an agent or JFR has replaced."""
+    if klass.struct != "InstanceKlass":
+        return False
+    return or_none(vm.layouts.read, klass.address, "InstanceKlass", "_init_state") != _ALLOCATED
 
 
 def entry_path(name: str, klass: int, taken: set[str]) -> str:
