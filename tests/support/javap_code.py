@@ -8,11 +8,17 @@ from tests.support.javap import jdk_home
 _INSTRUCTION = re.compile(r" +\d+: [a-z].*")
 _CASE = re.compile(r" +(-?\d+|default): (\d+)")
 _LINE = re.compile(r" +line (\d+): (\d+)")
+_QUICK_START = ("-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC")
+_UTF8 = ("-J-Dfile.encoding=UTF-8", "-J-Dstdout.encoding=UTF-8")
+
+
+def javac(*arguments):
+    subprocess.run([jdk_home() / "bin" / "javac", *_QUICK_START, *arguments], capture_output=True, check=True)
 
 
 def javap(*arguments):
     """What javap prints of each class. It must complain of none."""
-    command = [jdk_home() / "bin" / "javap", "-J-Dfile.encoding=UTF-8", "-J-Dstdout.encoding=UTF-8", "-p", *arguments]
+    command = [jdk_home() / "bin" / "javap", *_QUICK_START, *_UTF8, "-p", *arguments]
     done = subprocess.run(command, capture_output=True, check=True, encoding="utf-8", errors="replace")
     assert (done.stderr, re.findall("^Error.*", done.stdout, re.MULTILINE)) == ("", [])
     start = "^(?=Classfile )" if "-v" in arguments else "(?<=^}\n)"

@@ -15,29 +15,32 @@ from tests.support.javap import jdk_home
 from tests.support.javap_code import javap, members
 from tests.support.specimens import HOTSPOT
 
-# They have injected fields, intrinsics, the VM's own return, and the opcodes that the shared archive has.
-FROM_THE_JDK = ("java/lang/Object", "java/lang/Class", "java/lang/String", "java/lang/invoke/MemberName")
-SPOILT = "java/util/ArrayList"
+# They have the VM's own return, an injected field, and the opcodes of the shared archive.
+FROM_THE_JDK = ("java/lang/Object", "java/lang/invoke/MemberName")
+SPOILT, NOT_LOADED = "java/util/ArrayList", "java/util/HashMap"
 
 
 @pytest.fixture(scope="module")
 def exported(shapes, registry, tmp_path_factory):
-    """The jar of a JVM in which one class is damaged, and its files."""
+    """The jar of a JVM in which one class is damaged and another is not yet loaded, and its files."""
     folder, input = tmp_path_factory.mktemp("export"), shapes.input
     (row,) = input.list("hotspot.method").where(f"class={SPOILT}", "method=trimToSize")
     input.memory.write(row["code"], b"\xff")
+    (replaced,) = input.list("hotspot.klass").where(f"name={NOT_LOADED}")
+    input.memory.write(hotspot.require(input).object("InstanceKlass", replaced["at"])._init_state.address, b"\0")
     findings = registry.exporter("classes").save(input, folder / "out.jar")
     input.memory.revert()
     with zipfile.ZipFile(folder / "out.jar") as jar:
-        jar.extractall(folder)
+        jar.extractall(folder, [name for name in jar.namelist() if not name.startswith(("jdk/", "sun/"))])
         return SimpleNamespace(folder=folder, jar=folder / "out.jar", names=jar.namelist(), findings=findings)
 
 
-def test_only_the_damaged_class_is_left_out(shapes, exported):
+def test_only_the_damaged_and_the_unloaded_class_are_left_out(shapes, exported):
     (finding,) = exported.findings
     assert finding.message.startswith(f"class {SPOILT} is left out: in trimToSize()V, the opcode at bci 0 is 255")
     loaded = shapes.input.list("hotspot.klass").where("kind=instance")
-    assert len(set(exported.names)) == len(exported.names) == len(loaded) - 1
+    assert len(set(exported.names)) == len(exported.names) == len(loaded) - 2
+    assert not {f"{SPOILT}.class", f"{NOT_LOADED}.class"} & set(exported.names)
 
 
 def test_javap_gives_the_same_instructions(shapes, exported):

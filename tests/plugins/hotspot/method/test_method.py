@@ -1,7 +1,6 @@
 """Methods as trees, rows and places, against javap and what the VMs said of themselves."""
 
 import re
-import subprocess
 
 import pytest
 
@@ -10,7 +9,6 @@ from formatkit import Link
 from formatkit.jvm import hotspot
 from formatkit.testing import spoil_at_random
 from tests.support import javap_code
-from tests.support.javap import jdk_home
 from tests.support.specimens import HOTSPOT
 
 FORMAT = "hotspot.method"
@@ -179,7 +177,7 @@ def workload(test_data, tmp_path_factory):
     """What javap says of the specimens' program, compiled as they compiled it."""
     folder, source = tmp_path_factory.mktemp("workload"), test_data / "specimens" / "hotspot-maker" / "Workload.java"
     options = ["-encoding", "UTF-8", "-source", "8", "-target", "8", "-Xlint:-options", "-d", folder]
-    subprocess.run([jdk_home() / "bin" / "javac", *options, source], check=True, capture_output=True)
+    javap_code.javac(*options, source)
     return javap_code.members(*javap_code.javap("-c", "-s", folder / "Workload.class"))
 
 
