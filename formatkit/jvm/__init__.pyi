@@ -1,3 +1,10 @@
+from .bytecode import ARRAY_TYPES as ARRAY_TYPES
+from .bytecode import OPCODES as OPCODES
+from .bytecode import Disassembly as Disassembly
+from .bytecode import Instruction as Instruction
+from .bytecode import Operand as Operand
+from .bytecode import disassemble as disassemble
+from .bytecode import instruction_at as instruction_at
 from .damage import Damage as Damage
 from .damage import Found as Found
 from .damage import Unreadable as Unreadable
