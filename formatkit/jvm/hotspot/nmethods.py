@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
-from formatkit.errors import BadDataError, UnavailableError
+from formatkit.errors import BadDataError, FaultError, UnavailableError
 from formatkit.jvm.damage import Damage, Found, Unreadable, or_none
 from formatkit.jvm.hotspot.code_cache import Blob, blob_at, code_heap_at, walk_blobs
 from formatkit.jvm.hotspot.vm import Vm
 from formatkit.jvm.vm import cached
+from formatkit.lazy import numpy as np
+from formatkit.model.finding import Finding
 from formatkit.model.intervals import Intervals
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _TABLES = ("scopes_data", "scopes_pcs", "dependencies", "handler_table", "nul_chk_table")
 _IMMUTABLE_TABLES = ("nul_chk_table", "handler_table", "scopes_pcs", "scopes_data")
@@ -31,6 +38,32 @@ _STATES = {
 _NOT_INSTALLED = -1
 _SMALLEST_ALIGNMENT = 32
 _LARGEST_OUTSIDE_PART = 1 << 28
+_TOP_TIER = 4
+_MOST_PARAMETERS = 255
+_ARGUMENT_SIZE = 8
+# The most that a calling convention keeps between a frame and its arguments, as on s390x.
+_LINKAGE_AREA = 160
+_SAMPLE = 64
+_NMETHODS_A_BATCH = 4096
+_HANDLER_ENTRY = 12
+# The fields that may give each label, as an address or as an offset from the start of a section.
+_LABELS = {
+    "entry point": {"_entry_point": None, "_entry_offset": "instructions"},
+    "verified entry point": {"_verified_entry_point": None, "_verified_entry_offset": "instructions"},
+    "OSR entry point": {"_osr_entry_point": None},
+    "exception handler": {"_exception_offset": "header"},
+    "deoptimization handler": {
+        "_deopt_handler_begin": None,
+        "_deoptimize_offset": "header",
+        "_deopt_handler_offset": "header",
+        "_deopt_handler_entry_offset": "header",
+    },
+    "deoptimization handler of method handles": {
+        "_deopt_mh_handler_begin": None,
+        "_deoptimize_mh_offset": "header",
+        "_deopt_mh_handler_offset": "header",
+    },
+}
 
 # A section's name, where it starts, and the field that says so.
 _Start = tuple[str, int, str]
@@ -55,12 +88,30 @@ class NMethod(NamedTuple):
         """Constants, instructions and stubs: all that relocations apply to."""
         return range(self.sections["constants"].start, self.sections["stubs"].stop)
 
+    @property
+    def code(self) -> range:
+        """Instructions and stubs. A pc offset counts from its start."""
+        return range(self.sections["instructions"].start, self.sections["stubs"].stop)
+
     def section_at(self, address: int) -> str | None:
         return next((name for name, section in self.sections.items() if address in section), None)
 
     def title(self, vm: Vm) -> str:
         """Its compile id and, where that can be read, its method."""
         return f"nmethod {self.compile_id} {or_none(vm.names.title, self.method) or ''}".rstrip()
+
+
+class Fault(NamedTuple):
+    """What is wrong with the record `at`, in one of an nmethod's tables. It `follows` from damage to something else."""
+
+    at: int
+    error: BadDataError | FaultError
+    follows: bool = False
+
+    @property
+    def finding(self) -> Finding:
+        finding = Finding.from_error(self.error, at=self.at)
+        return replace(finding, severity="warning") if self.follows else finding
 
 
 class _Reader:
@@ -227,3 +278,75 @@ def _outside_parts(vm: Vm) -> tuple[list[NMethod], Intervals]:
                 owners.append(nmethod)
                 parts.append(part)
     return owners, Intervals([part.start for part in parts], [len(part) for part in parts])
+
+
+def nmethod_batches(vm: Vm) -> Iterator[tuple[list[NMethod], bool]]:
+    """Those whose tables can be read, a few thousand at a time, in at least one batch. The last comes with True.
+
+    One that is not installed yet is left out, since its tables may be half written.
+    """
+    found: Found[NMethod] = all_nmethods(vm)
+    nmethods = [each for each in found.items if not each.problem and each.state != "not_installed"]
+    for first in range(0, max(len(nmethods), 1), _NMETHODS_A_BATCH):
+        vm.input.progress("reading compiled methods", first, len(nmethods))
+        end = first + _NMETHODS_A_BATCH
+        yield nmethods[first:end], end >= len(nmethods)
+
+
+def record_first_fault(vm: Vm, nmethod: NMethod, table: str, faults: Iterable[Fault], damage: Damage) -> None:
+    """Only the first, since the rest may follow from it."""
+    for at, error, follows in islice(faults, 1):
+        damage.record(error, f"the {table} of {nmethod.title(vm)}", at, follows)
+
+
+def snapshot_lacks(vm: Vm, start_of: Callable[[NMethod], int]) -> bool:
+    """Whether the input is a snapshot that was made without a table. `start_of` gives 0 for an nmethod with none."""
+    if not vm.input.source.details.get("snapshot"):
+        return False
+    starts = (or_none(start_of, nmethod) for nmethod in walk_nmethods(vm, Damage()) if not nmethod.problem)
+    sample = list(islice(filter(None, starts), _SAMPLE))
+    return bool(sample) and not any(map(vm.memory.has, sample))
+
+
+def is_jvmci(vm: Vm, nmethod: NMethod) -> bool:
+    """Whether a JVMCI compiler, such as Graal, stands in for C2 and so has made it."""
+    return nmethod.tier == _TOP_TIER and bool(or_none(lambda: vm.flags.get("UseJVMCICompiler")))
+
+
+def frame_reaches(vm: Vm, nmethods: Sequence[NMethod]) -> NDArray[np.int64]:
+    """How many bytes from its stack pointer each may use: its frame and, beyond that, the arguments of its call."""
+    words = vm.objects("CodeBlob", [nmethod.address for nmethod in nmethods])._frame_size.values()
+    methods = vm.objects("Method", [nmethod.method for nmethod in nmethods])
+    counts = methods._constMethod._size_of_parameters
+    parameters = np.where(counts.readable(), counts.values(), _MOST_PARAMETERS).astype(np.int64)
+    return words.astype(np.int64) * vm.memory.word_size + _LINKAGE_AREA + parameters * _ARGUMENT_SIZE
+
+
+def code_labels(vm: Vm, nmethod: NMethod) -> Iterator[tuple[int, str]]:
+    """The entry points and handlers that the header names, each with its address."""
+    for label, fields in _LABELS.items():
+        for field, origin in fields.items():
+            if vm.layouts.find("nmethod", field):
+                address = vm.layouts.read(nmethod.address, "nmethod", field)
+                address += nmethod.sections[origin].start if origin else 0
+                # One that it lacks is null, or has an offset of 0 or -1.
+                if address in nmethod.code:
+                    yield address, label
+
+
+def catch_handlers(vm: Vm, nmethod: NMethod) -> Iterator[tuple[int, int]]:
+    """The address and bci of each handler in its ExceptionHandlerTable (code/exceptionHandlerTable.cpp).
+
+    At bci -1 the exception leaves the method.
+    """
+    table = nmethod.sections.get("handler_table", range(0))
+    entries = vm.memory.array(table.start, len(table) // _HANDLER_ENTRY, "3i4").tolist() if table else []
+    remaining = 0
+    for bci, pc_offset, _ in entries:
+        if remaining <= 0:
+            # The handlers of a call follow an entry that has their count in place of a bci.
+            remaining = bci
+            continue
+        remaining -= 1
+        if (address := nmethod.code.start + pc_offset) in nmethod.code:
+            yield address, bci
