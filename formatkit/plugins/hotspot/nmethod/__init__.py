@@ -12,7 +12,7 @@ _DECODER = f"{__name__}.decoder"
 
 class NMethods(HotSpotFormat):
     name = "hotspot.nmethod"
-    summary = "a compiled method: its header, sections and relocations"
+    summary = "a compiled method: its header, sections, relocations and disassembly"
     columns = (
         AT,
         Column("address", "address", "the nmethod, as hs_err files give it", detail=True),

@@ -8,10 +8,10 @@ from formatkit import BadDataError, InputError, LazyNodes, Node, Place, Table, b
 from formatkit.jvm import Damage, hotspot, or_none
 from formatkit.plugins.hotspot import header_node, method_columns, nmethod_findings, pointer_node
 from formatkit.plugins.hotspot.nmethod import NMethods
+from formatkit.plugins.hotspot.nmethod.disassembly import disassembly_node
 
 _INVOCATION_ENTRY_BCI = -1
-_TOP_TIER = 4
-_COMPILERS = {0: "native wrapper", 1: "C1", 2: "C1", 3: "C1", _TOP_TIER: "C2"}
+_COMPILERS = {0: "native wrapper", 1: "C1", 2: "C1", 3: "C1", 4: "C2"}
 
 
 def table(vm: hotspot.Vm) -> Table:
@@ -49,7 +49,8 @@ def tree(vm: hotspot.Vm, at: int) -> Node:
         state.text = nmethod.state
     if nmethod.problem:
         return root.fail(nmethod.problem)
-    return root.add(Node("sections", children=lambda: _section_nodes(vm, nmethod)), _relocations_node(vm, nmethod))
+    sections = Node("sections", children=lambda: _section_nodes(vm, nmethod))
+    return root.add(sections, _relocations_node(vm, nmethod), disassembly_node(vm, nmethod))
 
 
 def _section_nodes(vm: hotspot.Vm, nmethod: hotspot.NMethod) -> Iterator[Node]:
@@ -88,10 +89,9 @@ def _relocations_node(vm: hotspot.Vm, nmethod: hotspot.NMethod) -> Node:
 
 
 def _summary(vm: hotspot.Vm, nmethod: hotspot.NMethod) -> str:
-    is_jvmci = nmethod.tier == _TOP_TIER and or_none(lambda: bool(vm.flags.get("UseJVMCICompiler")))
     traits = (
         f"tier {nmethod.tier}",
-        "JVMCI" if is_jvmci else _COMPILERS.get(nmethod.tier),
+        "JVMCI" if hotspot.is_jvmci(vm, nmethod) else _COMPILERS.get(nmethod.tier),
         f"OSR at bci {nmethod.entry_bci}" if nmethod.entry_bci >= 0 else None,
         None if nmethod.state == "in_use" else nmethod.state,
     )
@@ -122,3 +122,4 @@ def ranges(vm: hotspot.Vm) -> Iterator[range]:
         if not nmethod.problem:
             yield from (nmethod.content, nmethod.sections["oops"])
             list(_cell_nodes(vm, "metadata", nmethod.sections["metadata"]))
+            or_none(lambda each: list(hotspot.catch_handlers(vm, each)), nmethod)
