@@ -17,6 +17,9 @@ params:
   - id: marks_roots
     type: bool
     doc: Whether an eliminated object has `is_root`, as from JDK 22 on.
+  - id: has_properties
+    type: bool
+    doc: Whether an eliminated object has `properties`, as in a VM with value classes.
   - id: scope_offset
     type: u4
   - id: objects_offset
@@ -152,6 +155,10 @@ types:
         type: scope_value
         if: is_object
         doc: The java.lang.Class of the object.
+      - id: properties
+        type: scope_value
+        if: is_object and _root.has_properties
+        doc: A marker for an ordinary object.
       - id: fields
         type: value_list
         if: is_object

@@ -46,11 +46,12 @@ _LINKAGE_AREA = 160
 _SAMPLE = 64
 _NMETHODS_A_BATCH = 4096
 _HANDLER_ENTRY = 12
+_OSR_LABEL = "OSR entry point"
 # The fields that may give each label, as an address or as an offset from the start of a section.
-_LABELS = {
+_LABELS: dict[str, dict[str, str | None]] = {
     "entry point": {"_entry_point": None, "_entry_offset": "instructions"},
     "verified entry point": {"_verified_entry_point": None, "_verified_entry_offset": "instructions"},
-    "OSR entry point": {"_osr_entry_point": None},
+    _OSR_LABEL: {"_osr_entry_point": None},
     "exception handler": {"_exception_offset": "header"},
     "deoptimization handler": {
         "_deopt_handler_begin": None,
@@ -285,8 +286,8 @@ def nmethod_batches(vm: Vm) -> Iterator[tuple[list[NMethod], bool]]:
 
     One that is not installed yet is left out, since its tables may be half written.
     """
-    found: Found[NMethod] = all_nmethods(vm)
-    nmethods = [each for each in found.items if not each.problem and each.state != "not_installed"]
+    every, _ = all_nmethods(vm)
+    nmethods = [each for each in every if not each.problem and each.state != "not_installed"]
     for first in range(0, max(len(nmethods), 1), _NMETHODS_A_BATCH):
         vm.input.progress("reading compiled methods", first, len(nmethods))
         end = first + _NMETHODS_A_BATCH
@@ -325,6 +326,8 @@ def frame_reaches(vm: Vm, nmethods: Sequence[NMethod]) -> NDArray[np.int64]:
 def code_labels(vm: Vm, nmethod: NMethod) -> Iterator[tuple[int, str]]:
     """The entry points and handlers that the header names, each with its address."""
     for label, fields in _LABELS.items():
+        if label == _OSR_LABEL and nmethod.entry_bci < 0:
+            continue
         for field, origin in fields.items():
             if vm.layouts.find("nmethod", field):
                 address = vm.layouts.read(nmethod.address, "nmethod", field)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from formatkit.errors import BadDataError, is_missing
+from formatkit.errors import BadDataError, UnavailableError, is_missing
 from formatkit.jvm.damage import Damage, Unreadable, behind, or_none
 from formatkit.jvm.hotspot.code_cache import Blob, walk_blobs
 from formatkit.jvm.hotspot.const_method import excluded_bytes
@@ -18,7 +18,7 @@ from formatkit.jvm.hotspot.streams import CompressedStream, CompressedStreams
 from formatkit.jvm.hotspot.vm import Vm
 from formatkit.jvm.vm import cached
 from formatkit.lazy import numpy as np
-from formatkit.memory.bulk import Gathered
+from formatkit.memory.overlay import PAGE_SHIFT, PAGE_SIZE
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -31,6 +31,8 @@ _WITH_CONTENT = ("callee_saved", "derived_oop")
 MOST_OOP_MAP_VALUES = 1 << 14
 _LONGEST_VALUE = 10
 _COUNT_SIZE = 4
+_HIGHEST_ADDRESS = 1 << 62
+_MOST_TYPE_BITS = 6
 
 
 class OopMap(NamedTuple):
@@ -105,7 +107,7 @@ class OopMaps:
         if not size:
             raise vm.memory.fault(map.data)
         stream = CompressedStream(vm.memory.peek(map.data, size).data, map.data, excluded_bytes(vm))
-        kinds, shift = oop_map_kinds(vm), vm.constants["OopMapValue::register_shift"]
+        kinds, shift = oop_map_kinds(vm), oop_map_type_bits(vm)
         for _ in range(map.count):
             at, bits = stream.address, stream.read_int()
             if (kind := kinds.get(bits & ((1 << shift) - 1))) is None:
@@ -135,10 +137,10 @@ class OopMaps:
 
     def index_at(self, address: int) -> int | None:
         """Of the first map whose record, count or values hold an address."""
+        for index in range(self._count):
+            if (at := or_none(self.record, index)) and 0 <= address - at < self._layout.record_size:
+                return index
         maps = self._readable()
-        records = (index for index, map in maps.items() if 0 <= address - map.at < self._layout.record_size)
-        if (found := next(records, None)) is not None:
-            return found
         before = [index for index, map in maps.items() if self.count_address(map) <= address]
         found = max(before, key=lambda index: maps[index].data, default=None)
         return found if found is not None and address < self._end(maps[found]) else None
@@ -254,22 +256,39 @@ class OopMapTable:
         codes = np.array([nmethod.code.start for nmethod in nmethods], np.uint64)
         self.owners, self.at = owners[maps], at.view(np.uint64)[maps]
         self.pcs = (codes[owners] + pc_offsets.view(np.uint64))[maps]
+        # So far it has only peeked, which no watchpoint sees.
+        for extent in self.extents() if vm.memory.watches else ():
+            or_none(vm.memory.read, extent.start, len(extent))
 
     def extents(self) -> Iterator[range]:
         """The bytes that were read. Between them lies whatever malloc had there, which no snapshot should keep."""
-        for starts, sizes in (*self._headers, (self._data, self._ends - self._data)):
+        for starts, sizes in (*self._headers, (self._data, self._sizes)):
             yield from map(range, starts.tolist(), (starts + sizes).tolist())
-
-    def _gather(self, addresses: Integers, kind: str) -> Gathered:
-        # A snapshot learns of these bytes from `extents`, which is far quicker than one by one.
-        memory = self._vm.memory
-        return memory.gather(addresses.view(np.uint64), kind, peek=not memory.watches)
 
     def _integers(self, addresses: Integers, kind: str, owners: Rows) -> Integers:
         """0 for one that can't be read, whose nmethod is then a suspect."""
-        values, present = self._gather(addresses, kind)
+        values, present = self._vm.memory.gather(addresses.view(np.uint64), kind, peek=True)
         self.suspects[owners[~present]] = True
         return values.astype(np.int64)
+
+    def _copy_pages(self, sizes: Integers) -> tuple[NDArray[np.uint8], Integers, Integers]:
+        """The pages that may hold the values of the maps, end to end, with where in them each map starts.
+
+        The last array has, for each map, the position of the first absent byte from there on.
+        """
+        firsts = self._data >> PAGE_SHIFT
+        maps, places = runs(((self._data + sizes) >> PAGE_SHIFT) - firsts + 1)
+        numbers = np.unique(firsts[maps] + places)
+        pages = [self._vm.memory.peek(number << PAGE_SHIFT, PAGE_SIZE) for number in numbers.tolist()]
+        data = np.frombuffer(b"".join([page.data for page in pages]), np.uint8)
+        starts = np.searchsorted(numbers, firsts) * PAGE_SIZE + self._data % PAGE_SIZE
+        holes = [
+            position * PAGE_SIZE + np.flatnonzero(np.frombuffer(page.absent, np.uint8))
+            for position, page in enumerate(pages)
+            if page.absent
+        ]
+        absent = np.concatenate([*holes, [len(data)]])
+        return data, starts, absent[np.searchsorted(absent, starts)]
 
     def _read_maps(self, nmethods: Sequence[NMethod]) -> tuple[Rows, Integers, Integers, Integers, Integers]:
         """For each map: its nmethod, its record, its pc offset, its count and the address of its values."""
@@ -301,7 +320,7 @@ class OopMapTable:
             self._headers += (sets, layout.set_size), (cells, totals * word), (at, layout.record_size)
         pc_offsets = self._integers(at + layout.pc_offset, "i4", owners)
         counts = self._integers(maps + layout.values_count, "i4", owners)
-        sound &= (counts >= 0) & (counts <= MOST_OOP_MAP_VALUES)
+        sound &= (counts >= 0) & (counts <= MOST_OOP_MAP_VALUES) & (data >= 0) & (data < _HIGHEST_ADDRESS)
         code_sizes = np.array([len(nmethod.code) for nmethod in nmethods], np.int64)
         outside = (pc_offsets < 0) | (pc_offsets > code_sizes[owners])
         out_of_order = (places > 0) & (pc_offsets < np.roll(pc_offsets, 1))
@@ -313,25 +332,28 @@ class OopMapTable:
         """How many values of each map can be read, and the kinds, registers and contents of all maps end to end."""
         vm = self._vm
         vm.limits.require("count", int(counts.sum()), "the number of values in oop maps")
-        kinds, shift = oop_map_kinds(vm), vm.constants["OopMapValue::register_shift"]
-        with_content = [number for number, kind in kinds.items() if kind in _WITH_CONTENT]
+        kinds, shift = oop_map_kinds(vm), oop_map_type_bits(vm)
+        is_known = np.array([number in kinds for number in range(1 << shift)])
+        with_content = np.array([kinds.get(number) in _WITH_CONTENT for number in range(1 << shift)])
         first_slot = vm.layouts.static("VMRegImpl", "stack0")
         excluded = excluded_bytes(vm) if len(counts) else 0
-        streams = CompressedStreams(lambda positions: self._gather(positions, "u1"), self._data, excluded)
+        data, starts, limits = self._copy_pages(counts * _LONGEST_VALUE)
+        streams = CompressedStreams(data, starts, excluded)
         values = np.full((3, counts.sum()), -1, np.int32)
         firsts, lengths, rows = np.cumsum(counts) - counts, np.zeros_like(counts), np.arange(len(counts))
         while len(rows):
-            registers, types = np.divmod(streams.read_int(rows), 1 << shift)
-            contents, has_content = np.full(len(rows), -1), np.isin(types, with_content)
+            bits = streams.read_int(rows)
+            registers, types = bits >> shift, bits & ((1 << shift) - 1)
+            contents, has_content = np.full(len(rows), -1), with_content[types]
             contents[has_content] = streams.read_int(rows[has_content])
             values[:, firsts[rows] + lengths[rows]] = types, registers, contents
-            sound = streams.sound[rows] & np.isin(types, list(kinds))
+            sound = streams.sound[rows] & (streams.positions[rows] <= limits[rows]) & is_known[types]
             offsets = (np.maximum(registers, contents) - first_slot) * STACK_SLOT_SIZE
             self.suspects[owners[rows[~sound | (offsets >= reaches[owners[rows]])]]] = True
             rows = rows[sound]
             lengths[rows] += 1
             rows = rows[lengths[rows] < counts[rows]]
-        self._ends = streams.positions
+        self._sizes = streams.positions - starts
         return lengths, values
 
 
@@ -356,6 +378,13 @@ def oop_map_kinds(vm: Vm) -> dict[int, str]:
     """By the number in a value's low bits."""
     numbers = {kind: vm.constants.get(f"OopMapValue::{kind}_value") for kind in _KINDS}
     return {number: kind for kind, number in numbers.items() if number is not None}
+
+
+def oop_map_type_bits(vm: Vm) -> int:
+    """How many of a value's low bits give its kind."""
+    if not 0 < (bits := vm.constants.get("OopMapValue::type_bits", 0)) <= _MOST_TYPE_BITS:
+        raise UnavailableError("the VM's type database has no OopMapValue::type_bits")
+    return bits
 
 
 def stack_offset(vm: Vm, register: int) -> int | None:

@@ -10,11 +10,10 @@ from formatkit.jvm.hotspot import scopes
 from formatkit.jvm.hotspot.const_method import excluded_bytes
 from formatkit.jvm.hotspot.metadata import MethodNames, runs
 from formatkit.jvm.hotspot.nmethods import NMethod
-from formatkit.jvm.hotspot.scopes import FIRST_BCI, location_types, marks_root_objects
+from formatkit.jvm.hotspot.scopes import FIRST_BCI, has_object_properties, location_types, marks_root_objects
 from formatkit.jvm.hotspot.streams import CompressedStreams, padded_bytes
 from formatkit.jvm.hotspot.vm import Vm
 from formatkit.lazy import numpy as np
-from formatkit.memory.bulk import Gathered
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -176,10 +175,7 @@ class ScopeTable:
         self.suspects[owners[wrong & (own != 0)]] = True
 
     def _streams(self, positions: Integers) -> CompressedStreams:
-        def fetch(positions: Integers) -> Gathered:
-            return Gathered(self._data.take(positions, mode="clip"), positions < len(self._data))
-
-        return CompressedStreams(fetch, positions, excluded_bytes(self._vm) if len(positions) else 0)
+        return CompressedStreams(self._data, positions, excluded_bytes(self._vm) if len(positions) else 0)
 
     def _check_lists(self, owners: Rows, offsets: Integers, of_monitors: bool) -> None:
         """Each step reads one value of every list that has more. An object's fields lengthen the list that it is in."""
@@ -197,18 +193,19 @@ class ScopeTable:
             remaining[rows] -= 1
             if of_monitors:
                 self._pass_locations(streams, rows)
-            objects = self._pass_values(streams, rows, oop_counts)
+            objects, merges = self._pass_values(streams, rows, oop_counts)
+            nested = np.concatenate([objects, merges])
             if of_monitors:
                 # A monitor's owner only names an object, which is spelt out with the others.
-                streams.sound[objects] = False
+                streams.sound[nested] = False
                 streams.positions[rows] += 1
-            elif len(objects):
-                streams.sound[self._pass_values(streams, objects, oop_counts)] = False
-                remaining[objects] += streams.read_int(objects)
+            elif len(nested):
+                self._pass_heads(streams, objects, merges, oop_counts)
+                remaining[nested] += streams.read_int(nested)
         self.suspects[owners[~streams.sound]] = True
 
-    def _pass_values(self, streams: CompressedStreams, rows: Rows, oop_counts: Integers) -> Rows:
-        """Reads a value of each stream. Returns those with an object or merge, of which a value and a list remain."""
+    def _pass_values(self, streams: CompressedStreams, rows: Rows, oop_counts: Integers) -> tuple[Rows, Rows]:
+        """Reads a value of each stream. Returns those that have only begun an object, and those with a merge."""
         codes = streams.read_int(rows)
         streams.sound[rows[codes > scopes.MERGE]] = False
         self._pass_locations(streams, rows[codes == scopes.LOCATION])
@@ -217,15 +214,14 @@ class ScopeTable:
         numbers = streams.read_int(rows)
         streams.sound[rows[(codes == scopes.OOP) & (numbers > oop_counts[rows])]] = False
         streams.read_int(rows[(codes == scopes.LONG) | (codes == scopes.DOUBLE)])
-        objects, merges = rows[(codes == scopes.OBJECT) | (codes == scopes.BOX)], rows[codes == scopes.MERGE]
+        return rows[(codes == scopes.OBJECT) | (codes == scopes.BOX)], rows[codes == scopes.MERGE]
+
+    def _pass_heads(self, streams: CompressedStreams, objects: Rows, merges: Rows, oop_counts: Integers) -> None:
+        """Reads what lies between the id and the list: a class and any properties, or a selector and a pointer."""
         streams.positions[objects] += self._vm.cached(marks_root_objects)
-        if len(merges):
-            # A selector is a location or an int.
-            selector_codes = streams.read_int(merges)
-            self._pass_locations(streams, merges[selector_codes == scopes.LOCATION])
-            streams.read_int(merges[selector_codes == scopes.INT])
-            streams.sound[merges[selector_codes > scopes.INT]] = False
-        return np.concatenate([objects, merges])
+        every = np.concatenate([objects, merges])
+        for rows in (every, every if has_object_properties(self._vm) else merges):
+            streams.sound[np.concatenate(self._pass_values(streams, rows, oop_counts))] = False
 
     def _pass_locations(self, streams: CompressedStreams, rows: Rows) -> None:
         types = streams.read_int(rows) & scopes.TYPE_MASK

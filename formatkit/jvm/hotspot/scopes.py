@@ -327,6 +327,8 @@ class DebugInfo:
             stream.read_byte()
         first = self._value(stream, objects, depth)
         objects[id] = Eliminated(id, first if isinstance(first, Constant) and not merge else None)
+        if not merge and has_object_properties(self._vm):
+            self._value(stream, objects, depth)
         for _ in range(self._count(stream)):
             self._value(stream, objects, depth)
         return objects[id]
@@ -404,6 +406,11 @@ def scope_text(vm: Vm, method: int, bci: int) -> str:
 def marks_root_objects(vm: Vm) -> bool:
     """Whether an object starts with `_is_root`. That came with this flag, which some vendors backported."""
     return vm.flags.get("ReduceAllocationMerges") is not None
+
+
+def has_object_properties(vm: Vm) -> bool:
+    """Whether an object has one more value after its class. That came with value classes."""
+    return "FlatArrayKlass" in vm.layouts.structs
 
 
 @cached

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from formatkit.errors import BadDataError
 from formatkit.lazy import numpy as np
-from formatkit.memory.bulk import Gathered
 from formatkit.memory.space import Memory
 
 if TYPE_CHECKING:
@@ -67,30 +65,38 @@ class CompressedStream:
 
 
 class CompressedStreams:
-    """The bulk form: many streams, which are read in step. `fetch` gives the bytes at some positions.
+    """The bulk form: many streams in one array of bytes, which are read in step.
 
-    A stream is no longer `sound` once it has met a byte that is absent or excluded. Its integers then mean nothing.
+    A stream is no longer `sound` once it has met an excluded byte, and its integers then mean nothing. Whether it
+    has run past its own end is for the caller to see, from its position.
     """
 
-    def __init__(self, fetch: Callable[[Integers], Gathered], positions: Integers, excluded: int) -> None:
-        self._fetch = fetch
+    def __init__(self, data: NDArray[np.uint8], positions: Integers, excluded: int) -> None:
+        self._data = data
         self._excluded = excluded
         self.positions = positions.copy()
         self.sound = np.ones(len(positions), np.bool_)
 
     def read_int(self, rows: Rows) -> Integers:
         """The next integer of each of these streams."""
-        totals, unfinished = np.zeros(len(rows), np.int64), np.arange(len(rows))
-        for place in range(_LONGEST_INT):
-            if not len(rows):
+        totals = self._read_bytes(rows)
+        unfinished = np.flatnonzero(totals >= _FIRST_HIGH_BYTE - self._excluded)
+        for place in range(1, _LONGEST_INT):
+            if not len(unfinished):
                 break
-            stored, present = self._fetch(self.positions[rows])
-            self.positions[rows] += 1
-            self.sound[rows[~present | (stored < self._excluded)]] = False
-            totals[unfinished] += (stored.astype(np.int64) - self._excluded) << (_BITS_A_BYTE * place)
-            goes_on = stored >= _FIRST_HIGH_BYTE
-            rows, unfinished = rows[goes_on], unfinished[goes_on]
+            digits = self._read_bytes(rows[unfinished])
+            totals[unfinished] += digits << (_BITS_A_BYTE * place)
+            unfinished = unfinished[digits >= _FIRST_HIGH_BYTE - self._excluded]
         return totals & _INT_MASK
+
+    def _read_bytes(self, rows: Rows) -> Integers:
+        positions = self.positions[rows]
+        self.positions[rows] = positions + 1
+        digits = self._data.take(positions, mode="clip").astype(np.int64)
+        if self._excluded:
+            digits -= self._excluded
+            self.sound[rows[digits < 0]] = False
+        return digits
 
 
 def padded_bytes(memory: Memory, addresses: range) -> bytes:

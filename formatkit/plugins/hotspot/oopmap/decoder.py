@@ -110,15 +110,15 @@ class _Tree:
         vm, (_, record_struct, map_struct) = self._vm, self._maps.structs
         if map_struct != record_struct:
             yield vm.layouts.field_node(map.data - vm.layouts.struct(map_struct).size, map_struct, "_count")
-        if map.count <= 0:
+        if not 0 < map.count <= hotspot.MOST_OOP_MAP_VALUES:
             return
         numbers = {kind: number for number, kind in hotspot.oop_map_kinds(vm).items()}
         params = {
             "excluded": hotspot.excluded_bytes(vm),
-            "type_bits": vm.constants["OopMapValue::register_shift"],
+            "type_bits": hotspot.oop_map_type_bits(vm),
             "callee_saved_value": numbers["callee_saved"],
             "derived_oop_value": numbers["derived_oop"],
-            "num_values": min(map.count, hotspot.MOST_OOP_MAP_VALUES),
+            "num_values": map.count,
         }
         values = formatkit.parse(_PARSER, vm.memory, map.data, params=params, limits=vm.limits)["values"]
         for value in collapse_integers(values):

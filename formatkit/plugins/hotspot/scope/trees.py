@@ -106,6 +106,7 @@ class _Tree:
         params = {
             "excluded": hotspot.excluded_bytes(vm),
             "marks_roots": vm.cached(hotspot.marks_root_objects),
+            "has_properties": hotspot.has_object_properties(vm),
             "scope_offset": scope_offset,
             "objects_offset": objects_offset,
         }

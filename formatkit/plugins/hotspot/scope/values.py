@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple, cast
 
 from formatkit import Link, Node
@@ -22,10 +23,7 @@ class Local(NamedTuple):
 def local_names(vm: hotspot.Vm, method: int) -> list[Local]:
     """None unless the class was compiled with `-g`."""
     const = hotspot.read_const_method(vm, method)
-    entries = const.pool + vm.layouts.struct("ConstantPool").size
-
-    def text(index: int) -> str:
-        return vm.names.symbol(vm.memory.word(entries + index * vm.memory.word_size))
+    text = partial(vm.names.pool_text, const.pool)
 
     def local(variable: hotspot.LocalVariable) -> Local:
         width = 2 if text(variable.descriptor_index) in _TWO_SLOTS else 1
@@ -39,8 +37,8 @@ def classes_by_mirror(vm: hotspot.Vm) -> dict[int, int]:
     """Each Klass by its java.lang.Class. The mirror knows its class too, but lies in the heap, which is user data."""
     classes = [klass.address for klass in hotspot.all_classes(vm).items]
     mirrors = vm.objects("Klass", classes)._java_mirror
-    if mirrors.type.target == "OopHandle":
-        mirrors = vm.objects("void*", mirrors._obj.values())
+    if mirrors.type.type_name == "OopHandle":
+        mirrors = vm.objects("void*", mirrors.cast("void*").values())
     pairs = zip(mirrors.cast("void*").values().tolist(), classes, strict=True)
     return {mirror: klass for mirror, klass in pairs if mirror}
 
@@ -142,6 +140,8 @@ class Explainer:
         classes = or_none(self._vm.cached, classes_by_mirror) if mirror else None
         if classes and mirror in classes and (name := or_none(self._vm.names.klass, classes[mirror])):
             self._classes[id] = klass.text = name
+        if properties := value.get("properties"):
+            properties.text = self._value(properties)
         self.values(value["fields"])
         return self._object_title(id)
 
