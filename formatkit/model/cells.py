@@ -80,6 +80,7 @@ class Labels(Cells):
     def __init__(self, keys: NDArray[Any], label: Sequence[Any] | Callable[[int], Any]) -> None:
         self.keys = keys
         self._label: Callable[[int], Any]
+        self._shared = label if callable(label) and hasattr(label, "cache_info") else None
         if callable(label):
             self._label = label if hasattr(label, "cache_info") else cache(label)
         else:
@@ -89,7 +90,9 @@ class Labels(Cells):
         return len(self.keys)
 
     def take(self, indexes: Indexes) -> Labels:
-        return Labels(self.keys[indexes], self._label)
+        taken = Labels(self.keys[indexes], self._label)
+        taken._shared = self._shared
+        return taken
 
     def values(self) -> list[Any]:
         return list(map(self._label, self.keys.tolist()))
@@ -127,7 +130,15 @@ def joined(parts: Sequence[Cells]) -> Cells:
     if len(numbers) == len(parts) and len({part.numbers.dtype for part in numbers}) == 1:
         present = [np.ones(len(part), np.bool_) if part.present is None else part.present for part in numbers]
         return Numbers(np.concatenate([part.numbers for part in numbers]), np.concatenate(present))
-    if not any(isinstance(part, Labels) for part in parts):
+    labelled = [part for part in parts if isinstance(part, Labels)]
+    # The labels of batches that were given one cached function stay unread.
+    if (
+        len(labelled) == len(parts)
+        and len({part._shared for part in labelled}) == 1
+        and (shared := labelled[0]._shared)
+    ):
+        return Labels(np.concatenate([part.keys for part in labelled]), shared)
+    if not labelled:
         return Objects([value for part in parts for value in part.values()])
     keys = []
     labels: list[Any] = []

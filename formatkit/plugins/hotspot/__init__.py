@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import formatkit
-from formatkit import Column, Finding, Input, Link, Node, jvm
+from formatkit import Column, Finding, Input, LazyNodes, Link, Node, jvm
 from formatkit.jvm import hotspot
 from formatkit.plugins import VmFormat
 
@@ -17,9 +17,28 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 __all__ = [
-    "CLASS_FIELDS", "CODE_FIELDS", "METHOD_COLUMNS", "METHOD_KEYS", "PROFILE_COLUMNS", "PROFILE_FIELDS",
-    "HotSpotFormat", "belonging_to", "class_findings", "header_node", "is_raw", "link_to", "method_columns",
-    "name_target", "nmethod_findings", "pointer_node", "profile_columns", "profile_findings", "version_findings",
+    "CLASS_FIELDS",
+    "CODE_FIELDS",
+    "METHOD_COLUMNS",
+    "METHOD_KEYS",
+    "PROFILE_COLUMNS",
+    "PROFILE_FIELDS",
+    "HotSpotFormat",
+    "RecordNodes",
+    "belonging_to",
+    "class_findings",
+    "collapse_integers",
+    "header_node",
+    "is_raw",
+    "link_to",
+    "method_columns",
+    "name_target",
+    "nmethod_findings",
+    "pointer_node",
+    "profile_columns",
+    "profile_findings",
+    "tie_to_bits",
+    "version_findings",
 ]  # fmt: skip
 
 METHOD_COLUMNS = (
@@ -154,3 +173,37 @@ def header_node(vm: hotspot.Vm, address: int, struct: str) -> Node:
     if method := node.get("_method"):
         name_target(vm, method, "Method")
     return node
+
+
+class RecordNodes(LazyNodes):
+    """The records of an nmethod's table. Their data lies elsewhere, and `index_at` says whose an address is."""
+
+    def __init__(
+        self,
+        count: int,
+        make: Callable[[int], Node],
+        index_at: Callable[[int], int | None],
+        damaged: Iterable[int],
+    ) -> None:
+        super().__init__(count, make, damaged=damaged)
+        self._index_at = index_at
+
+    def near(self, address: int, space: formatkit.Memory | None) -> list[Node]:
+        index = jvm.or_none(self._index_at, address)
+        return [] if index is None else [self[index]]
+
+
+def collapse_integers(node: Node) -> Node:
+    """Makes a leaf of each compressed integer in the tree of a spec, which gives one as its bytes and a `value`."""
+    if node.kind == "struct" and (number := node.get("value")) and number.value is not None:
+        node.value, node.text, node.kind, node.children = number.value, number.text, number.kind, ()
+    else:
+        node.children = [collapse_integers(child) for child in node.children]
+    return node
+
+
+def tie_to_bits(field: Node, integer: Node, mask: int) -> None:
+    """Places a bit field of a compressed integer. The bits from the seventh up are spread over all its bytes."""
+    later_bytes = (integer.size or 1) - 1 if mask > 0xFF else 0
+    field.mask = bytes([mask & 0xFF]) + b"\xff" * later_bytes
+    field.at, field.size = integer.at, len(field.mask)

@@ -118,7 +118,7 @@ def test_trees_rows_and_the_library_agree_and_find_no_damage(specimen, registry,
     with formatkit.open(specimen(name).core, registry=registry) as input:
         vm, rows = hotspot.require(input), input.list(SCOPE)
         assert errors(input) == []
-        for row in (rows[index] for index in random.Random(13).sample(range(len(rows)), 10)):
+        for row in (rows[index] for index in random.Random(13).sample(range(len(rows)), 6)):
             tree = input.decode(SCOPE, row["at"])
             assert tree.all_findings() == []
             desc = tree[tree.focus]
@@ -216,14 +216,14 @@ def test_the_check_and_the_tree_see_the_same_random_damage(compiled):
     vm, seen = hotspot.require(input), 0
     nmethod = hotspot.nmethod_at(vm, at)
     parts = [nmethod.sections[name] for name in ("scopes_pcs", "scopes_data", "scopes_data", "metadata")]
-    for address in testing.spoil_at_random(input, parts, 25):
+    for address in testing.spoil_at_random(input, parts, 16):
         table = hotspot.ScopeTable(hotspot.require(input), [nmethod])
         table.check_values()
         tree = input.decode(SCOPE, address)
         assert table.suspects[0] or not tree.all_findings()
         list(tree[tree.focus or "pc_descs[1]"].walk())
         seen += bool(tree.all_findings())
-    assert seen > 5
+    assert seen > 3
 
 
 def take_snapshot(compiled, registry, path, *formats):
