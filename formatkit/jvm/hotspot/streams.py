@@ -2,7 +2,17 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from formatkit.errors import BadDataError
+from formatkit.lazy import numpy as np
+from formatkit.memory.space import Memory
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Integers = NDArray[np.int64]
+    Rows = NDArray[np.intp]
 
 _FIRST_HIGH_BYTE = 192
 _BITS_A_BYTE = 6
@@ -52,3 +62,51 @@ class CompressedStream:
         """The sign is the lowest bit."""
         value = self.read_int()
         return (value >> 1) ^ -(value & 1)
+
+
+class CompressedStreams:
+    """The bulk form: many streams in one array of bytes, which are read in step.
+
+    A stream is no longer `sound` once it has met an excluded byte, and its integers then mean nothing. Whether it
+    has run past its own end is for the caller to see, from its position.
+    """
+
+    def __init__(self, data: NDArray[np.uint8], positions: Integers, excluded: int) -> None:
+        self._data = data
+        self._excluded = excluded
+        self.positions = positions.copy()
+        self.sound = np.ones(len(positions), np.bool_)
+
+    def read_int(self, rows: Rows) -> Integers:
+        """The next integer of each of these streams."""
+        totals = self._read_bytes(rows)
+        unfinished = np.flatnonzero(totals >= _FIRST_HIGH_BYTE - self._excluded)
+        for place in range(1, _LONGEST_INT):
+            if not len(unfinished):
+                break
+            digits = self._read_bytes(rows[unfinished])
+            totals[unfinished] += digits << (_BITS_A_BYTE * place)
+            unfinished = unfinished[digits >= _FIRST_HIGH_BYTE - self._excluded]
+        return totals & _INT_MASK
+
+    def _read_bytes(self, rows: Rows) -> Integers:
+        positions = self.positions[rows]
+        self.positions[rows] = positions + 1
+        digits = self._data.take(positions, mode="clip").astype(np.int64)
+        if self._excluded:
+            digits -= self._excluded
+            self.sound[rows[digits < 0]] = False
+        return digits
+
+
+def padded_bytes(memory: Memory, addresses: range) -> bytes:
+    """A part of an nmethod that was padded to a whole word. A snapshot does not learn of this read.
+
+    In malloc memory the padding is whatever lay there before, so a snapshot leaves it out, and it may be absent.
+    """
+    data, absent = memory.peek(addresses.start, len(addresses))
+    if absent:
+        data = data[: absent.index(1)]
+        if len(addresses) - len(data) >= memory.word_size:
+            raise memory.fault(addresses.start + len(data))
+    return memory.read(addresses.start, len(data)) if memory.watches else data
