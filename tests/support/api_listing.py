@@ -13,6 +13,7 @@ MODULES = {
     "formatkit": None,
     "formatkit.testing": None,
     "formatkit.lazy": None,
+    "formatkit.native": None,
     "formatkit.jvm": None,
     "formatkit.jvm.hotspot": None,
     "formatkit.jvm.j9": None,
