@@ -11,6 +11,8 @@ import pytest
 
 from formatkit.testing import run
 from tests.support.classes import FRAMES, FRAMES_CLASS
+from tests.support.javap import jdk_home
+from tests.support.made_cores import make_core
 from tests.support.openj9_examples import write_examples
 
 ROOT = Path(__file__).parents[1]
@@ -39,14 +41,23 @@ def examples(tmp_path_factory):
     return folder
 
 
+def without_numbers(text):
+    """Addresses, ids and sizes differ from run to run, and the widths of columns with them."""
+    text = re.sub(r"0x[0-9a-f]+|\d[\d,.]*( bytes| [KMG]iB)?", "0", text)
+    return re.sub(r"(?m)^ ", "", re.sub(" +", " ", text))
+
+
 @pytest.mark.parametrize("page", [page for page in pages_with("```console") if page.id != UNREPEATABLE])
-def test_commands_print_what_is_shown(page, examples, monkeypatch):
-    monkeypatch.chdir(examples)
+def test_commands_print_what_is_shown(page, examples, tmp_path, monkeypatch):
+    recipe = re.search(r"^scripts/make-cores \S+ (\w+) \S+ && cd ", "".join(blocks(page, "sh")), re.MULTILINE)
+    monkeypatch.chdir(make_core(jdk_home(), recipe[1], tmp_path / "made").folder if recipe else examples)
+    masked = without_numbers if recipe else str
     for block in blocks(page, "console"):
         for command, shown in re.findall(r"^\$ formatkit (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
             status, out, err = run(*shlex.split(command))
-            printed = re.sub("formatkit: installing .*\n", "", out + err)
-            pattern = "".join("(?:.*\n)*" if line == "…" else re.escape(line) + "\n" for line in shown.splitlines())
+            printed = masked(re.sub("formatkit: installing .*\n", "", out + err))
+            lines = masked(shown).splitlines()
+            pattern = "".join("(?:.*\n)*" if line == "…" else re.escape(line) + "\n" for line in lines)
             assert re.fullmatch(pattern, printed) if shown else status == 0, f"$ formatkit {command}\n{printed}"
 
 

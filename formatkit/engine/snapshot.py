@@ -71,13 +71,16 @@ def _choose(input: Input, include: Sequence[str]) -> tuple[Input, dict[str, str]
     for name in include:
         if name not in known:
             raise UsageError(f"there is no format or plugin {name!r} to include{did_you_mean(name, known)}")
+    with_formats = set(map(registry.plugin_of, registry.formats.values()))
     barred, left_out = [], {}
     for part in parts:
         plugin = registry.plugin_of(part)
         name = part.name if isinstance(part, Format) else f"{type(part).__name__} of plugin {plugin}"
         if (why := _why_barred(part)) and name not in include and plugin not in include:
             barred.append(part)
-            if not isinstance(part, Format) or part in input.formats():
+            # A plugin's formats speak for its providers, unless one fails to declare itself.
+            is_provider_named = why == _UNDECLARED or plugin not in with_formats
+            if part in input.formats() if isinstance(part, Format) else is_provider_named:
                 left_out[name] = why
     if input.formats() and all(format.name in left_out for format in input.formats()):
         reasons = "; ".join(f"{name}: {why}" for name, why in left_out.items())

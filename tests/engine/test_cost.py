@@ -1,5 +1,7 @@
 """What is run when: heavy formats, batches, and the results that a watch drops."""
 
+import re
+
 import pytest
 
 import formatkit
@@ -55,8 +57,9 @@ def test_a_heavy_format_is_named_but_not_walked(heap, core, tmp_path):
     assert "test.heap: objects; `formatkit list` walks them" in run("decode", core).out
     assert "an object" in run("whatis", core, "1").out
     status, out, err = run("check", core)
-    assert (status, "test.heap" in out, err) == (0, False, "formatkit: note: not checked without --deep: test.heap\n")
-    assert run("snapshot", core, tmp_path / "snapshot", "--json").document["left_out"] == {"test.heap": "it is heavy"}
+    assert (status, "test.heap" in out) == (0, False)
+    assert re.search(r"^formatkit: note: not checked without --deep: .*test\.heap$", err, re.MULTILINE)
+    assert run("snapshot", core, tmp_path / "snapshot", "--json").document["left_out"]["test.heap"] == "it is heavy"
     assert heap.batches_made == 0
 
 

@@ -162,6 +162,10 @@ def test_secrets_on_the_heap_on_a_stack_and_in_the_environment_stay_behind(tmp_p
             assert run("list", tmp_path / name, "hotspot.nmethod", "--where", "class=Subject", "--json").rows
 
 
+def without_user_data(input):
+    return [format for format in input.formats() if not format.reads_user_data]
+
+
 def tree(input, format, at):
     formatkit.write_tree_json(input.decode(format, at), text := io.StringIO())
     return text.getvalue()
@@ -174,8 +178,8 @@ def test_each_specimen_answers_the_same_from_its_snapshot(specimen, name, tmp_pa
         # Taking it compares every listing, the check and the crash.
         assert original.source.warnings == []
         with formatkit.open(tmp_path / "snapshot", registry=registry) as snapshot:
-            assert snapshot.formats() == original.formats()
-            for format in (format for format in original.formats() if format.columns):
+            assert without_user_data(snapshot) == without_user_data(original)
+            for format in (format for format in without_user_data(original) if format.columns):
                 places = original.list(format)["at"].tolist()
                 for at in places[:: max(1, len(places) // TREES_COMPARED)]:
                     assert tree(snapshot, format, at) == tree(original, format, at), f"{format.name} at {at:#x}"
@@ -196,8 +200,8 @@ def test_the_bundled_sample_holds_all_that_the_formats_now_need(specimen, regist
         formatkit.open(specimen("jdk17-s390x").core, registry=registry) as original,
         formatkit.open(formatkit.sample_path(), registry=registry) as sample,
     ):
-        assert sample.formats() == original.formats()
-        needed = (part for format in original.formats() for part in format.needs(original))
+        assert without_user_data(sample) == without_user_data(original)
+        needed = (part for format in without_user_data(original) for part in format.needs(original))
         assert [
             p for p in needed if sample.memory.present(p.start, len(p)) < original.memory.present(p.start, len(p))
         ] == []

@@ -85,7 +85,7 @@ def test_a_format_that_declares_nothing_is_left_out_and_named(snapshot):
 
 def test_a_format_that_reads_user_data_is_left_out_and_named(snapshot):
     result, has_marker = snapshot(lambda address: StackTop(address, True), "--json")
-    assert (has_marker, result.document["left_out"], result.err) == (False, {"test.stack": "it reads user data"}, "")
+    assert (has_marker, result.document["left_out"]["test.stack"], result.err) == (False, "it reads user data", "")
     assert "test.stack" not in result.document["formats"]
 
 
@@ -97,7 +97,8 @@ def test_a_provider_that_declares_nothing_is_left_out_and_named(snapshot):
 @pytest.mark.parametrize(("make", "name"), [(StackTop, "test.stack"), (StackTop, "mine"), (Nosy, "mine")])
 def test_its_maker_may_ask_for_it(snapshot, make, name):
     result, has_marker = snapshot(make, "--include", name)
-    assert (has_marker, "left out" in result.out, f"whatever {name} reads" in result.out) == (True, False, True)
+    assert (has_marker, f"whatever {name} reads" in result.out) == (True, True)
+    assert [line for line in result.out.splitlines() if line.startswith("left out") and "hotspot." not in line] == []
 
 
 def test_an_unknown_name_to_include_is_refused(tmp_path, registry):

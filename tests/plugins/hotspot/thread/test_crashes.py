@@ -49,7 +49,7 @@ def test_its_registers_are_one_command_away(native):
 
 
 def test_a_call_through_a_null_pointer_shows_its_caller(native, registry):
-    core = native(1, "-Xcomp", "-XX:CompileOnly=Native::*")
+    core = native(1, "-Xcomp", "-XX:CompileCommand=compileonly,Native::*")
     info, stack = details(core, registry)
     assert (info.crash.pc, stack[0]) == (0, "0x0")
     assert " call_hook+0x" in stack[1]
