@@ -41,6 +41,7 @@ from .frame_values import frame_extent as frame_extent
 from .frame_values import frame_locals as frame_locals
 from .frame_values import frame_monitors as frame_monitors
 from .frame_values import frame_slots as frame_slots
+from .frame_values import slot_target as slot_target
 from .frames import Activation as Activation
 from .java_objects import PRIMITIVE_CODES as PRIMITIVE_CODES
 from .java_objects import JavaField as JavaField

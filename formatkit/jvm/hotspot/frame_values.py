@@ -72,6 +72,11 @@ def frame_slots(vm: Vm, activation: Activation) -> dict[str, int]:
     return dict(sorted(slots.items(), key=lambda slot: slot[1]))
 
 
+def slot_target(vm: Vm, activation: Activation, at: int) -> int:
+    """What one of `frame_slots` points at. From JDK 21 on, some hold a distance in words from the frame pointer."""
+    return shapes(vm).pointer(activation, (at - activation.fp) // vm.memory.word_size)
+
+
 def frame_extent(vm: Vm, frame: Frame, caller: Frame | None) -> range:
     """A frame's bytes. An interpreted one's take in its locals, of which its caller pushed the first."""
     activation = frame.activation

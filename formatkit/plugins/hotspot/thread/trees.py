@@ -148,6 +148,8 @@ def _slot_nodes(vm: hotspot.Vm, frame: hotspot.Frame, activation: hotspot.Activa
             node.text, node.link = f"bci {frame.bci}", _bytecode_link(vm, frame)
         elif name == "return_address" and isinstance(node.value, int):
             node.text = _place_of(vm, node.value)
+        elif name != "caller_fp" and node.value and (target := hotspot.slot_target(vm, activation, at)) != node.value:
+            node.text, node.link = f"{target:#x}, counted in words from the frame pointer", Link(target)
         yield node
 
 

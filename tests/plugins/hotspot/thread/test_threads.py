@@ -234,3 +234,11 @@ def test_a_specimen_rests_in_its_workload(specimen, registry, test_data, name):
     *_, callee, main = (row for row in frames.where("thread=main") if row["method"])
     assert (main["class"], main["method"]) == ("Workload", "main")
     assert f"{callee['method']}(" in source[main["line"] - 1]
+
+
+@pytest.mark.parametrize("name", ["jdk17-x64", "jdk21-x64", "jdk25-x64"])
+def test_the_locals_slot_leads_to_the_first_local(specimen, name, registry):
+    with formatkit.open(specimen(name).core, registry=registry) as input:
+        (main,) = input.list("hotspot.frame", mixed=False).where("method=main")
+        frame = input.decode("hotspot.frame", main["at"])
+        assert frame["slots.locals"].link.at == frame["methods[0].locals"][0].at
