@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
-ColumnKind = Literal["address", "integer", "text", "boolean", "list", "record"]
+ColumnKind = Literal["address", "integer", "text", "boolean", "list", "record", "mixed"]
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Column:
 
     An address is an int in Python and a hex string in output. A `quantity` is totalled when rows are
     grouped. A column that is a `detail` is left out of output for people, unless it is asked for.
-    A record is a dict of the columns in `fields`.
+    A record is a dict of the columns in `fields`. A mixed column has integers, text and lists side by side.
     """
 
     name: str

@@ -109,7 +109,9 @@ def _signatures(table: Table, identity: Sequence[str], compared: list[Column]) -
 
     def hashable(columns: list[Column]) -> list[_Key]:
         cells = [
-            table.cells(column.name).mapped(repr) if column.kind == "list" else table.cells(column.name).values()
+            table.cells(column.name).mapped(repr)
+            if column.kind in ("list", "mixed")
+            else table.cells(column.name).values()
             for column in columns
         ]
         return list(zip(*cells, strict=True)) if cells else [()] * len(table)

@@ -80,6 +80,9 @@ def _compare(column: Column, cells: Cells, relation: str, wanted: str) -> NDArra
             meets: NDArray[np.bool_] = compare(cells.numbers, number)
             return meets if cells.present is None else meets & cells.present
         return _each(cells, lambda value: value is not None and compare(value, number))
+    if column.kind == "mixed" and relation != "=":
+        number = parse_integer(wanted)
+        return _each(cells, lambda value: isinstance(value, int) and compare(value, number))
     if relation != "=":
         if column.kind != "text":
             raise UsageError(f"{column.name} holds no numbers or text, so it takes = or !=, not {relation}")
@@ -92,7 +95,7 @@ def _compare(column: Column, cells: Cells, relation: str, wanted: str) -> NDArra
     def test(value: Any) -> bool:
         if value is None:
             return wanted in ("", "null")
-        items = value if column.kind == "list" else ()
+        items = value if column.kind == "list" or isinstance(value, list) else ()
         return any(fits(column.text(candidate)) for candidate in (value, *items))
 
     return _each(cells, test)
@@ -116,8 +119,12 @@ def _ranks(cells: Cells, falling: bool) -> NDArray[Any]:
     order = [code for code, value in enumerate(values) if value is not None]
     try:
         order.sort(key=values.__getitem__, reverse=falling)
-    except TypeError:  # Lists may hold values of different types.
-        order.sort(key=lambda code: repr(values[code]), reverse=falling)
+    except TypeError:  # Lists and mixed columns may hold values of different types. Numbers then come first.
+        numbers = [code for code in order if isinstance(values[code], int)]
+        others = [code for code in order if not isinstance(values[code], int)]
+        numbers.sort(key=values.__getitem__, reverse=falling)
+        others.sort(key=lambda code: repr(values[code]), reverse=falling)
+        order = numbers + others
     rank_of = np.full(len(values), len(values))
     rank_of[order] = np.arange(len(order))
     return rank_of[codes]

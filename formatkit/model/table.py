@@ -170,7 +170,7 @@ def _as_cells(column: Column, data: ColumnData) -> Cells:
         return data
     if isinstance(data, np.ndarray) and data.dtype.kind in "iub":
         return Numbers(data)
-    if column.kind in ("text", "list", "record"):
+    if column.kind in ("text", "list", "record", "mixed"):
         return Objects(data)
     dtype = {"address": np.uint64, "integer": np.int64, "boolean": np.bool_}[column.kind]
     try:

@@ -141,3 +141,16 @@ def test_pandas_takes_a_table_and_rounds_no_address():
 def test_columns_of_different_lengths_are_refused():
     with pytest.raises(ValueError, match="differ in length"):
         Table(COLUMNS[:2], {"at": [1], "name": []})
+
+
+def test_a_mixed_column_compares_and_sorts_its_numbers_as_numbers():
+    table = Table([Column("value", "mixed")], {"value": ["17", 100, [9, 5], None, 9]})
+
+    def values(shaped):
+        return [row["value"] for row in shaped]
+
+    assert values(table.where("value>10")) == [100]
+    assert values(table.where("value=9")) == [[9, 5], 9]
+    assert values(table.where("value=1*")) == ["17", 100]
+    assert values(table.sort("value")) == [9, 100, "17", [9, 5], None]
+    assert values(table.sort("-value"))[:2] == [100, 9]
