@@ -20,6 +20,7 @@ from formatkit.sources.sysroot import Finder
 
 LEFT_OUT = "left out when the dump was written"
 CUT_OFF = "the file is cut short"
+COUNTERS_FILE = re.compile(r"/hsperfdata_[^/]*/\d+$")
 
 _CDS_ARCHIVE = re.compile(r"\.(jsa|aot)$")
 # The libraries of HotSpot and OpenJ9, a CDS archive and a shared class cache, such as C290M17F1A64P_name_G45L00.
@@ -87,6 +88,9 @@ def _mapped_files(source: Source) -> list[_Wanted]:
 
 def _choose(wanted: _Wanted, finder: Finder, matcher: Matcher) -> tuple[Candidate, Match] | None:
     for candidate in finder.candidates(wanted.path):
+        # HotSpot goes on counting after a dump, and a later VM with the same process id takes over the path.
+        if COUNTERS_FILE.search(wanted.path) and not candidate.chosen:
+            continue
         if not wanted.verifiable:
             return candidate, Match("nothing in the dump shows that it is the same file, or unchanged since")
         try:

@@ -153,3 +153,15 @@ def test_only_regular_files_are_opened_for_a_dump(tmp_path):
 def test_a_sysroot_that_does_not_exist_is_an_error(tmp_path):
     status, _, err = run("info", save_filtered(tmp_path / "core"), "--sysroot", tmp_path / "typo")
     assert (status, "there is none at" in err) == (2, True)
+
+
+def test_a_counters_file_is_taken_only_from_a_sysroot(tmp_path):
+    own = put(tmp_path / "hsperfdata_me" / "7", b"a later VM\0".ljust(PAGE))
+    process = Process(files=[MappedFile(TEXT_AT, TEXT_AT + PAGE, 0, str(own))])
+    core = save_core(tmp_path / "core", [left_out(TEXT_AT, permissions="rw-")], process)
+    text, lacks, warnings = outcome(core)
+    assert ("missing from the dump" in text, lacks, warnings) == (True, "", "")
+
+    put(tmp_path / "root" / "7", b"a copy\0".ljust(PAGE))
+    text, _, warnings = outcome(core, tmp_path / "root")
+    assert (text, "nothing in the dump shows that it is the same file" in warnings) == ("a copy", True)
