@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from formatkit.model.source import Crash, Lack
 
-_MAIN_DETAILS = ("ended_by", "last_words", "thread", "stack", "snapshot", "pid", "command_line")
+_MAIN_DETAILS = ("content", "ended_by", "last_words", "thread", "stack", "snapshot", "pid", "command_line")
 
 
 @dataclass

@@ -25,6 +25,9 @@ from .constant_pool import REFERENCE_KINDS as REFERENCE_KINDS
 from .constant_pool import ConstantPool as ConstantPool
 from .constant_pool import PoolTag as PoolTag
 from .constant_pool import array_cells as array_cells
+from .counters import PerfMemory as PerfMemory
+from .counters import perf_memory as perf_memory
+from .counters import why_no_counters as why_no_counters
 from .crash import crash_context as crash_context
 from .crash import find_crash as find_crash
 from .crash import read_hs_err as read_hs_err
