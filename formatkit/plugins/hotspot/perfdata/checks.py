@@ -89,6 +89,10 @@ def _check_name(entry: Node) -> None:
         _blame(entry["data_offset"], "but the name runs on past that")
         # The value might be letters of the name.
         entry.children = [field for field in entry if field is not value]
+    elif _number(entry, "name_offset") != _HEADER_SIZE:
+        _blame(
+            entry["name_offset"], f"but HotSpot puts the name at {_HEADER_SIZE}, so its start may be lost", "warning"
+        )
 
 
 def _check_data(entry: Node) -> None:
@@ -97,6 +101,8 @@ def _check_data(entry: Node) -> None:
     if value := entry.get("value"):
         if (spare := _end(entry) - _end(value)) >= _ALIGNMENT:
             _blame(entry["entry_length"], f"but the value ends {plural(spare, 'byte')} before that")
+        elif isinstance(value.value, bytes) and len(value.value) == value.size:
+            _blame(entry["vector_length"], "but the string does not end within that, so its end may be lost", "warning")
         return
     name = entry.get("name")
     data_at = _start(entry) + _number(entry, "data_offset")

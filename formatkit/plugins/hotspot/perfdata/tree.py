@@ -62,8 +62,6 @@ def _shape_entry(input: Input, entry: Node) -> None:
     is_cut = checks.is_cut(entry)
     _dissolve_body(entry)
     for field in entry:
-        if field.name == "string" and isinstance(field.value, bytes):
-            field.value = field.value.decode(errors="backslashreplace")
         if field.name in _VALUE_FIELDS:
             field.name = "value"
     name = entry.get("name")
@@ -72,6 +70,8 @@ def _shape_entry(input: Input, entry: Node) -> None:
         checks.report_cut(input.memory, entry)
     else:
         checks.check_entry(entry)
+    if (value := entry.get("value")) and isinstance(value.value, bytes):
+        value.value = value.value.decode(errors="backslashreplace")
 
 
 def _explain(root: Node) -> None:

@@ -9,7 +9,8 @@ public class Counted {
         System.gc();
         String pid = Long.toString(ProcessHandle.current().pid());
         String jcmd = System.getProperty("java.home") + "/bin/jcmd";
-        new ProcessBuilder(jcmd, pid, "PerfCounter.print").redirectOutput(new File("jcmd.txt")).start().waitFor();
+        ProcessBuilder print = new ProcessBuilder(jcmd, "-J-XX:TieredStopAtLevel=1", pid, "PerfCounter.print");
+        print.redirectOutput(new File("jcmd.txt")).start().waitFor();
         Path copies = Files.createDirectory(Path.of("copies"));
         Files.copy(Path.of("/tmp/hsperfdata_" + System.getProperty("user.name"), pid), copies.resolve(pid));
         System.out.println("ready");

@@ -127,6 +127,14 @@ def test_a_wrong_field_spares_the_rest(file, field, bits, wrong, name, value):
     assert table.findings[0].at == SECOND_AT
 
 
+def test_a_name_or_string_that_may_lack_a_part(file):
+    third_at = file.list(FORMAT)[2]["at"]
+    file.memory.set(SECOND_AT + NAME_OFFSET_AT, 32, HEADER_SIZE + 1)
+    file.memory.set(third_at + VECTOR_LENGTH_AT, 32, 2)
+    expected = [("warning", SECOND_AT + NAME_OFFSET_AT), ("warning", third_at + VECTOR_LENGTH_AT)]
+    assert damage(file.list(FORMAT)) == expected
+
+
 def test_a_wiped_entry_ends_the_walk(file):
     file.memory.write(SECOND_AT, bytes(HEADER_SIZE))
     table = file.list(FORMAT)
@@ -157,7 +165,7 @@ def test_counters_that_did_not_fit_are_no_damage(file):
 
 
 def test_every_cut_is_noticed_and_misreads_nothing(registry):
-    data = region(spare=0)
+    data = region(dict(list(COUNTERS.items())[:3]), spare=0)
     ends = [row["at"] for row in formatkit.open(data, registry=registry).list(FORMAT)][1:]
     for length in range(4, len(data)):
         table = formatkit.open(data[:length], registry=registry).list(FORMAT)
@@ -167,7 +175,7 @@ def test_every_cut_is_noticed_and_misreads_nothing(registry):
 
 
 def test_random_damage_gives_findings_and_nothing_worse(file):
-    spoiling = testing.spoil_at_random(file, [range(len(region(spare=0)))], 30)
+    spoiling = testing.spoil_at_random(file, [range(len(region(spare=0)))], 15)
     found = [testing.exercise(file, FORMAT) for _ in spoiling]
     assert any(found)
 

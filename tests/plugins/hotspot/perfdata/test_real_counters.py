@@ -14,7 +14,7 @@ from tests.support.made_cores import make_core
 
 FORMAT = "hotspot.perfdata"
 SECRET = "correct-horse"
-FLAGS = ("-Xint", "-XX:+UseSerialGC", "-XX:+UsePerfData", f"-Dpassword={SECRET}")
+FLAGS = ("-Xint", "-Xmx8m", "-XX:+UseSerialGC", "-XX:+UsePerfData", f"-Dpassword={SECRET}")
 
 
 def counted(tmp_path_factory, *flags):
