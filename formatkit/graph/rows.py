@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,3 +50,13 @@ def edge_blocks(graph: Graph, task: str, progress: Progress) -> Iterator[tuple[N
 def where(mask: Mask) -> Nodes:
     """The indices at which `mask` is set, in half the memory that numpy gives them."""
     return np.flatnonzero(mask).astype(np.int32)
+
+
+def with_edges(graph: Graph, sources: NDArray[Any], targets: NDArray[Any]) -> Graph:
+    """The graph with further edges. Each node's come after those that it has, in the order in which they are given."""
+    order = np.argsort(sources, kind="stable")
+    added = np.bincount(sources, minlength=len(graph.starts) - 1)
+    starts = graph.starts.copy()
+    starts[1:] += np.cumsum(added, out=added)
+    del added
+    return Graph(starts, np.insert(graph.targets, graph.starts[1:][sources[order]], targets[order]))

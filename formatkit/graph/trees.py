@@ -104,3 +104,13 @@ def _numbers(kept: Mask) -> Nodes:
     numbers = kept.astype(np.int32)
     numbers[ROOT] = 0
     return np.cumsum(numbers, dtype=np.int32, out=numbers)
+
+
+def nearest_chosen(parents: Nodes, chosen: NDArray[Any], progress: Progress = no_progress) -> Nodes:
+    """For each node, the first of the `chosen` nodes on its way up, itself included; node 0 if there is none."""
+    up = parents.clip(min=ROOT)
+    up[chosen] = chosen
+    while not np.array_equal(further := up[up], up):
+        progress("finding what each holds", 0, None)
+        up = further
+    return up

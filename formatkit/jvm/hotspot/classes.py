@@ -42,6 +42,14 @@ def well_known_class(vm: Vm, name: str) -> int:
     return vm.layouts.static("SystemDictionary", f"_well_known_klasses[SystemDictionary::{name}_klass_knum]")
 
 
+def source_file(vm: Vm, klass: int) -> str | None:
+    """The name of an instance class's source file; None if it has none."""
+    holder = vm.object("InstanceKlass", klass)
+    pool = holder._constants[0]
+    index = (pool if pool.has("_source_file_name_index") else holder)._source_file_name_index.value()
+    return vm.names.pool_text(pool.address, index) if index else None
+
+
 def method_cells(vm: Vm, klass: int) -> range:
     """The addresses of an instance class's Method pointers. One that is still being parsed has none."""
     word = vm.memory.word_size

@@ -15,6 +15,7 @@ from formatkit.jvm.hotspot.vm import Vm
 
 PRIMITIVE_CODES = {"Z": "?", "B": "b", "C": "H", "S": "h", "I": "i", "J": "q", "F": "f", "D": "d"}
 """The struct module's code for each primitive type's descriptor."""
+PRIMITIVE_SIZES = {signature: struct.calcsize(f"<{code}") for signature, code in PRIMITIVE_CODES.items()}
 
 _ACC_STATIC = 0x8
 _NARROW_SIZE = 4
@@ -22,6 +23,8 @@ _LOCK_MASK, _FORWARDED = 3, 3
 _HEADER_SIZE_SHIFT, _HEADER_SIZE_MASK = 16, 0xFF
 _DEEPEST_HIERARCHY = 1000
 _UTF16 = 1
+_LEAST_ALIGNMENT = 8
+_ALIGNMENTS = (8, 16, 32, 64, 128, 256)
 
 
 class JavaField(NamedTuple):
@@ -46,6 +49,7 @@ class Oops:
 
     `narrow_oops` and `narrow_klasses` are None where those pointers are whole words. With `compact_headers`, the
     class is in the mark word. `header_size` is where an array's length lies, and the first field may.
+    Each object's address and size are multiples of `alignment`.
     """
 
     def __init__(self, vm: Vm) -> None:
@@ -60,10 +64,15 @@ class Oops:
         self.reference_size = _NARROW_SIZE if self.narrow_oops else word
         klass_size = _NARROW_SIZE if self.narrow_klasses else word
         self.header_size = word if self.compact_headers else word + klass_size
+        self.alignment = vm.flags.number("ObjectAlignmentInBytes") if word == 8 else _LEAST_ALIGNMENT
+        if self.alignment not in _ALIGNMENTS:
+            raise BadDataError(f"ObjectAlignmentInBytes is {self.alignment:,}, which no VM allows")
         self._colouring = zgc.colouring(vm)
         self._forwards = bool(flags.get("UseShenandoahGC"))
         self._order = "<" if memory.endian == "little" else ">"
         self.fields = cache(self._fields)
+        self.layout = cache(self._layout)
+        self.statics = cache(self._statics)
         self.superclasses = cache(self._superclasses)
 
     def reference(self, at: int) -> int:
@@ -94,19 +103,24 @@ class Oops:
             return 0
         return self.handle(at)
 
+    def klass_cell(self, oop: int) -> range:
+        """The bytes of an object that say its class."""
+        return range(oop if self.compact_headers else oop + self._memory.word_size, oop + self.header_size)
+
+    def stored_klass(self, oop: int) -> int:
+        """Where an object's header says that its Klass is, whether one is there or not."""
+        cell = self.klass_cell(oop)
+        stored = self._memory.integer(cell.start, len(cell))
+        if self.compact_headers:
+            stored >>= self._vm.long_constants["markWord::klass_shift"]
+        base, shift = self.narrow_klasses or (0, 0)
+        return base + (stored << shift)
+
     def klass(self, oop: int) -> int:
         """The address of an object's Klass."""
-        memory = self._memory
         if not oop:
             raise BadDataError("a reference is null")
-        if self.narrow_klasses is None:
-            klass = memory.word(oop + memory.word_size)
-        else:
-            if self.compact_headers:
-                narrow = memory.word(oop) >> self._vm.long_constants["markWord::klass_shift"]
-            else:
-                narrow = memory.u32(oop + memory.word_size)
-            klass = self.narrow_klasses.base + (narrow << self.narrow_klasses.shift)
+        klass = self.stored_klass(oop)
         try:
             self._vm.names.klass(klass)
         except BadDataError:
@@ -192,12 +206,22 @@ class Oops:
                 raise BadDataError(f"the superclasses of {self._vm.names.class_title(chain[0])} do not end", klass)
         return chain
 
-    def _fields(self, klass: int) -> dict[str, JavaField]:
-        """The instance fields by name. A subclass's hides its superclass's."""
+    def _layout(self, klass: int) -> dict[int, JavaField]:
+        """The instance fields by offset, a superclass's first."""
         if self._vm.layouts.read(klass, "Klass", "_layout_helper") < 0:
             return {}
         declared = (field for holder in self.superclasses(klass)[::-1] for field in self.declared_fields(holder))
-        return {field.name: field for field in declared if not field.is_static}
+        return {field.offset: field for field in declared if not field.is_static}
+
+    def _fields(self, klass: int) -> dict[str, JavaField]:
+        """The instance fields by name. A subclass's hides its superclass's."""
+        return {field.name: field for field in self.layout(klass).values()}
+
+    def _statics(self, klass: int) -> dict[int, JavaField]:
+        """The static fields by their offset in the mirror."""
+        if self._vm.layouts.read(klass, "Klass", "_layout_helper") < 0:
+            return {}
+        return {field.offset: field for field in self.declared_fields(klass) if field.is_static}
 
     def _current(self, oop: int) -> int:
         """Shenandoah leaves references to an object's old copy while it works."""

@@ -196,10 +196,10 @@ def owned_synchronizers(vm: Vm) -> Found[tuple[JvmThread, int]]:
     objects, damage, by_oop = oops(vm), Damage(), vm.cached(_Owners).by_oop
     # The owner is such an object's first field.
     offset = -(-objects.header_size // objects.reference_size) * objects.reference_size
-    unused, found = _unused_buffers(vm), defaultdict(list)
+    found = defaultdict(list)
     for at in _references_to(vm, list(by_oop), damage):
         lock = at - offset
-        if not or_none(objects.is_a, lock, _OWNABLE) or any(lock in buffer for buffer in unused):
+        if not or_none(objects.is_a, lock, _OWNABLE):
             continue
         if vm.memory.word(lock) & _LOCK_MASK != _FORWARDED and (owner := objects.get(lock, _OWNER_FIELD, _OWNABLE)):
             found[owner].append(lock)
@@ -208,7 +208,8 @@ def owned_synchronizers(vm: Vm) -> Found[tuple[JvmThread, int]]:
 
 def _references_to(vm: Vm, targets: list[int], damage: Damage) -> Iterator[int]:
     objects, memory = oops(vm), vm.memory
-    spaces = heap_spaces(vm)
+    spaces, findings = heap_spaces(vm)
+    damage.add(*findings)
     base, shift = objects.narrow_oops or (0, 0)
     dtype = memory.dtype(f"u{objects.reference_size}")
     stored = np.sort(np.array([max(0, target - base) >> shift for target in targets], np.uint64)).astype(dtype)
@@ -223,10 +224,3 @@ def _references_to(vm: Vm, targets: list[int], damage: Damage) -> Iterator[int]:
             hits = near[stored[np.searchsorted(stored, values[near])] == values[near]]
             yield from (chunk.address + index * dtype.itemsize for index in hits.tolist())
         done += len(space.used)
-
-
-def _unused_buffers(vm: Vm) -> list[range]:
-    """The rest of each thread's allocation buffer still has what was there before the last collection."""
-    buffers = (vm.object("JavaThread", thread.address)._tlab for thread in vm.cached(_Owners).threads)
-    bounds = ((or_none(buffer._top.value), or_none(buffer._end.value)) for buffer in buffers)
-    return [range(top, end) for top, end in bounds if top and end]

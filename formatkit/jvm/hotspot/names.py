@@ -86,9 +86,13 @@ class Names:
         """A method's class, name and signature."""
         return str(self.method(method))
 
+    def class_or_address(self, klass: int) -> str:
+        """A class's name, or its address where that can't be read."""
+        return or_none(self.klass, klass) or hex(klass)
+
     def class_title(self, klass: int) -> str:
         """For messages: "class NAME", or its address where the name can't be read."""
-        return f"class {or_none(self.klass, klass) or hex(klass)}"
+        return f"class {self.class_or_address(klass)}"
 
     def profile_title(self, method: int) -> str:
         """For messages: "the profile of METHOD", or of its address where the name can't be read."""

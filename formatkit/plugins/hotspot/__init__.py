@@ -78,6 +78,7 @@ _FORMAT_OF_STRUCT = {
     "MethodData": "hotspot.profile",
     "Klass": "hotspot.klass",
     "InstanceKlass": "hotspot.klass",
+    "oopDesc": "hotspot.object",
 }
 
 

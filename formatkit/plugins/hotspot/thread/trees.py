@@ -45,7 +45,7 @@ def _facts(vm: hotspot.Vm, thread: hotspot.JvmThread) -> Iterator[Node]:
 
 
 def _object_node(vm: hotspot.Vm, name: str, oop: int, addresses: range | None = None) -> Node:
-    node = Node(name, oop, text=wording(vm).object(oop), kind="address", link=Link(oop))
+    node = Node(name, oop, text=wording(vm).object(oop), kind="address", link=link_to(oop, "oopDesc"))
     return _placed(node, addresses)
 
 
@@ -177,7 +177,7 @@ def _local_node(vm: hotspot.Vm, local: hotspot.Local) -> Node:
     elif local.type not in hotspot.PRIMITIVE_CODES and isinstance(local.value, int):
         node.kind = "address"
         if local.type and local.value:
-            node.text, node.link = wording(vm).content(local.value), Link(local.value)
+            node.text, node.link = wording(vm).content(local.value), link_to(local.value, "oopDesc")
     return _placed(node, local.addresses)
 
 

@@ -135,11 +135,9 @@ class Wording:
     def _method_parts(self, method: int) -> tuple[str, str | None]:
         """A frame's text up to its source file, and that file."""
         vm = self._vm
-        pool = vm.object("Method", method)._constMethod._constants[0]
-        holder = pool._pool_holder[0]
-        start = f"{self.class_name(holder.address)}.{vm.names.method(method).name}({self._module(holder.address)}"
-        index = (pool if pool.has("_source_file_name_index") else holder)._source_file_name_index.value()
-        return start, or_none(vm.names.pool_text, pool.address, index) if index else None
+        holder = vm.object("Method", method)._constMethod._constants._pool_holder.value()
+        start = f"{self.class_name(holder)}.{vm.names.method(method).name}({self._module(holder)}"
+        return start, or_none(hotspot.source_file, vm, holder)
 
     def _module_of(self, klass: int) -> str:
         return or_none(self._module_prefix, klass) or ""

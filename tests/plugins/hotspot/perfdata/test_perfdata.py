@@ -183,4 +183,4 @@ def test_random_damage_gives_findings_and_nothing_worse(file):
 def test_the_commands(tmp_path):
     (tmp_path / "counters").write_bytes(region())
     (tmp_path / "later").write_bytes(region(COUNTERS | {"sun.gc.time": (TICKS, 4000)}))
-    testing.check_transcript(Path(__file__).with_name("perfdata.transcript"), tmp_path)
+    testing.check_transcript(Path(__file__).parent / "built" / "perfdata.transcript", tmp_path)
