@@ -7,21 +7,21 @@ from functools import cache
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from formatkit.errors import BadDataError
 from formatkit.jvm.damage import Damage, Found, as_warnings, or_none
 from formatkit.jvm.hotspot.classes import Klass, all_classes
 from formatkit.jvm.hotspot.code_cache import Blob
 from formatkit.jvm.hotspot.frame_values import frame_extent
 from formatkit.jvm.hotspot.frames import Activation, code_start
+from formatkit.jvm.hotspot.heap.handles import handle_block_cells, jni_global_cells, vm_global_cells
 from formatkit.jvm.hotspot.java_objects import oops
 from formatkit.jvm.hotspot.oop_maps import OopMaps, stack_offset
 from formatkit.jvm.hotspot.spaces import heap_range
 from formatkit.jvm.hotspot.stacks import Frame, walk_stack
 from formatkit.jvm.hotspot.threads import JvmThread, all_threads, where_stopped
 from formatkit.jvm.hotspot.vm import Vm
-from formatkit.jvm.vm import cached, linked_list
+from formatkit.jvm.vm import cached
 
-RootKind = Literal["class", "thread", "jni_global", "jni_local", "local", "classes", "constants"]
+RootKind = Literal["class", "thread", "jni_global", "vm", "jni_local", "local", "classes", "constants"]
 
 # The classes of these loaders are never unloaded.
 _BUILT_IN_LOADERS = {
@@ -30,8 +30,6 @@ _BUILT_IN_LOADERS = {
 }  # fmt: skip
 _NARROW_SIZE = 4
 _LARGEST_FRAME = 1 << 20
-# An OopStorage's ActiveArray has its size, its count of blocks and a reference count before the blocks.
-_WORDS_BEFORE_BLOCKS = 3
 
 
 class Root(NamedTuple):
@@ -54,13 +52,15 @@ class Root(NamedTuple):
 
 @cached
 def heap_roots(vm: Vm) -> Found[Root]:
-    """Classes come first. The VM's tables that it does not describe are left out, and so is compiled code."""
+    """Classes come first. Compiled code, and the few tables that the VM does not lead to, are left out."""
     damage, roots = Damage(), list[Root]()
     for klass in all_classes(vm).items:
         with damage.reading("the static fields of a class can't be found"):
             roots += _of_class(vm, klass)
     with damage.reading("JNI's global references can't all be found"):
-        roots += (Root("jni_global", oops(vm).handle(cell), cell=cell) for cell in _global_handles(vm))
+        roots += (Root("jni_global", oops(vm).handle(cell), cell=cell) for cell in jni_global_cells(vm))
+    with damage.reading("the VM's own references can't all be found"):
+        roots += (Root("vm", oops(vm).handle(cell), cell=cell) for cell in vm_global_cells(vm))
     threads, stacks = [thread for thread in all_threads(vm).items if thread.kind == "java"], _Stacks(vm)
     for done, thread in enumerate(threads):
         vm.input.progress("walking stacks", done, len(threads))
@@ -89,47 +89,6 @@ def _of_class(vm: Vm, klass: Klass) -> Iterator[Root]:
             yield Root("constants", objects.handle(cell), mirror, cell)
 
 
-def _global_handles(vm: Vm) -> Iterator[int]:
-    field = vm.layouts.field("JNIHandles", "_global_handles")
-    first = vm.memory.word(field.offset)
-    return _storage_cells(vm, first) if field.type_name.startswith("OopStorage") else _block_cells(vm, first)
-
-
-def _block_cells(vm: Vm, first: int) -> Iterator[int]:
-    """JNIHandleBlock::oops_do. A free cell holds something that is not in the heap."""
-    word, heap, size = vm.memory.word_size, heap_range(vm), vm.constants["JNIHandleBlock::block_size_in_oops"]
-    for block in linked_list(first, lambda at: vm.layouts.read(at, "JNIHandleBlock", "_next"), vm.limits):
-        start = block + vm.layouts.offset("JNIHandleBlock", "_handles")
-        top = min(size, vm.layouts.read(block, "JNIHandleBlock", "_top"))
-        yield from (cell for cell in range(start, start + top * word, word) if vm.memory.word(cell) in heap)
-        if top < size:
-            break
-
-
-def _storage_cells(vm: Vm, storage: int) -> Iterator[int]:
-    """The VM does not describe an OopStorage (gc/shared/oopStorage.inline.hpp), but each block names its owner.
-
-    A block has a cell for each bit of a word, then that word, which says which are in use, and then the owner.
-    """
-    memory, word = vm.memory, vm.memory.word_size
-    bits = 8 * word
-
-    def blocks_of(array: int) -> list[int] | None:
-        size, count = memory.word(array), memory.word(array + word)
-        if not count <= size <= vm.limits.count or size.bit_count() != 1:
-            return None
-        blocks: list[int] = memory.array(array + _WORDS_BEFORE_BLOCKS * word, count, "word").tolist()
-        return blocks if all(memory.word(block + (bits + 1) * word) == storage for block in blocks) else None
-
-    # Its name comes first in some builds.
-    found = (or_none(blocks_of, memory.word(storage + index * word)) for index in range(2))
-    if (blocks := next((each for each in found if each is not None), None)) is None:
-        raise BadDataError(f"the OopStorage at {storage:#x} has no array of blocks", storage, 2 * word)
-    for block in blocks:
-        in_use = memory.word(block + bits * word)
-        yield from (block + index * word for index in range(bits) if (in_use >> index) & 1)
-
-
 class _Stacks:
     """Compiled code says where its references are. Elsewhere, any word that points into the heap is a guess."""
 
@@ -147,7 +106,7 @@ class _Stacks:
                 for target, cell, guessed in self._in_frame(thread, frames[0], activation):
                     yield Root("local", target, holder, cell, guessed, thread, frames, depth)
             depth += sum(bool(frame.method) for frame in frames)
-        for cell in _block_cells(vm, vm.layouts.read(thread.address, "JavaThread", "_active_handles")):
+        for cell in handle_block_cells(vm, vm.layouts.read(thread.address, "JavaThread", "_active_handles")):
             yield Root("jni_local", vm.memory.word(cell), holder, cell, True, thread)
 
     def _in_frame(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from formatkit import AT, Column, Exporter, Format, Input, Options, UnavailableError, Verb, hookimpl, lazy
+from formatkit import AT, Column, Exporter, Format, Input, Option, Options, UnavailableError, Verb, hookimpl, lazy
 from formatkit.jvm import hotspot, or_none
 from formatkit.plugins.hotspot import CLASS_FIELDS, HotSpotFormat
 
@@ -21,6 +21,7 @@ _places = lazy.function(f"{__name__}.trees:places")
 class JavaObjects(HotSpotFormat):
     name = "hotspot.object"
     summary = "an object in the Java heap; grouped by class, the histogram"
+    options = (Option("live", "boolean", "only reachable objects, which needs the heap's graph", default=False),)
     columns = (
         AT,
         Column("address", "address", "the object", detail=True),

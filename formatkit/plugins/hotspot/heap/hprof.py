@@ -22,7 +22,7 @@ _UTF8, _LOAD_CLASS, _FRAME, _TRACE, _HEAP_DUMP_END = 0x01, 0x02, 0x04, 0x05, 0x2
 _JNI_GLOBAL, _JNI_LOCAL, _JAVA_FRAME, _STICKY_CLASS, _THREAD_OBJECT, _UNKNOWN_ROOT = 0x01, 0x02, 0x03, 0x05, 0x08, 0xFF
 _CLASS_DUMP = 0x20
 _UNKNOWN_LINE, _NATIVE_LINE, _NO_FRAME = -1, -3, -1
-# They only stop the gaps that a collector leaves, and the VM dumps none.
+# They only stop the gaps that a collector leaves.
 _FILLERS = ("jdk/internal/vm/FillerObject", "[Ljdk/internal/vm/FillerElement;", "Ljdk/internal/vm/FillerArray;")
 
 

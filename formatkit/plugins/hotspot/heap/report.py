@@ -18,7 +18,7 @@ from formatkit.plugins.hotspot.heap.wording import describe
 
 _CLASSES_SHOWN, _SUSPECTS_SHOWN, _HELD_CLASSES_SHOWN = 15, 5, 3
 _STEPS_AT_EACH_END = 8
-_ROOTS = {"class": "a class", "jni_global": "a JNI global reference", "constants": "a class's constants"}
+_ROOTS = {"jni_global": "a JNI global reference", "vm": "the VM itself"}
 
 
 class _Row(NamedTuple):
@@ -94,7 +94,7 @@ class _Report:
             self._line(f"{_object_text(heap, node)} retains {byte_count(retained)}", "bold")
             self._path(path)
         else:
-            self._line(f"{_object_text(heap, node)} is unreachable: garbage, or held only weakly or by the VM", "bold")
+            self._line(f"{_object_text(heap, node)} is unreachable: garbage, or only weakly held", "bold")
 
     def _rows(self, totals: hotspot.ClassTotals, reachable: hotspot.ClassTotals | None = None) -> list[_Row]:
         rows = [
@@ -117,7 +117,7 @@ class _Report:
             live_count, live_size = int(reachable.counts.sum()), int(reachable.sizes.sum())
             self._line(f"  reachable    {_amount(live_count, live_size)}")
             garbage = _amount(count - live_count, size - live_size)
-            self._line(f"  unreachable  {garbage}: garbage, or held only weakly or by the VM")
+            self._line(f"  unreachable  {garbage}: garbage, or only weakly held")
         if walk.skipped:
             self._line(f"  skipped      {byte_count(walk.skipped)}, which no figure here counts", "yellow")
         self._line()

@@ -15,7 +15,7 @@ from formatkit.plugins.hotspot.heap import JavaObjects
 def batches(input: Input, options: Options) -> Iterator[Table]:
     vm = hotspot.require(input)
     walk, classes = hotspot.HeapWalk(vm), hotspot.object_classes(vm)
-    for space, objects in walk:
+    for space, objects in _reachable(vm, walk) if options["live"] else walk:
         addresses = objects.addresses.astype(np.uint64)
         cells = {
             "at": Numbers(addresses),
@@ -29,3 +29,8 @@ def batches(input: Input, options: Options) -> Iterator[Table]:
         yield Table(JavaObjects.columns, cells)
     of_classes = belonging_to("hotspot.klass", as_warnings(hotspot.all_classes(vm).findings))
     yield Table.from_rows(JavaObjects.columns, [], version_findings(vm.jdk) + walk.findings + of_classes)
+
+
+def _reachable(vm: hotspot.Vm, walk: hotspot.HeapWalk) -> Iterator[tuple[hotspot.Space, hotspot.HeapObjects]]:
+    heap = hotspot.object_graph(vm)
+    return ((space, objects.take(heap.parents[heap.nodes(objects.addresses)] >= 0)) for space, objects in walk)
