@@ -10,7 +10,17 @@ from pathlib import Path
 
 from benchmarks.inputs import Inputs
 
-BENCHMARKS = ("stack_maps", "profiles", "relocations", "threads", "memory_tags", "start_up", "scaling", "viewer")
+BENCHMARKS = (
+    "stack_maps",
+    "profiles",
+    "relocations",
+    "threads",
+    "heap",
+    "memory_tags",
+    "start_up",
+    "scaling",
+    "viewer",
+)
 
 
 def main() -> int:

@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
     work: str
     ours: Cost
     beside: str
-    theirs: Cost
+    theirs: Cost | str
     result: str
     target: str
     met: bool

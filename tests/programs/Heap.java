@@ -15,12 +15,13 @@ public class Heap {
     }
 
     static class Order {
+        static final int NOTE = Integer.getInteger("note", 8);
         final long id;
         final byte[] note;
 
         Order(int id) {
             this.id = id;
-            note = new byte[8 + id % 32];
+            note = new byte[NOTE + id % 32];
         }
     }
 

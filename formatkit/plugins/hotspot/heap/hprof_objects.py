@@ -54,20 +54,20 @@ class Records:
     def begin(self, tag: int, length: int) -> None:
         self.stream.write(self.pack("BII", tag, 0, length))
 
-    def write(self, tag: int, body: bytes) -> None:
-        self.begin(tag, len(body))
-        self.stream.write(body)
+    def write(self, tag: int, *body: bytes | memoryview) -> None:
+        self.begin(tag, sum(map(len, body)))
+        self.stream.writelines(body)
 
     def segments(self, sub_records: Iterable[bytes | memoryview]) -> None:
         """No sub-record is split between two."""
-        segment = bytearray()
+        segment, size = [], 0
         for sub_record in sub_records:
-            segment += sub_record
-            if len(segment) >= _SEGMENT_SIZE:
-                self.write(_HEAP_DUMP_SEGMENT, bytes(segment))
-                segment.clear()
-        if segment:
-            self.write(_HEAP_DUMP_SEGMENT, bytes(segment))
+            segment.append(sub_record)
+            if (size := size + len(sub_record)) >= _SEGMENT_SIZE:
+                self.write(_HEAP_DUMP_SEGMENT, *segment)
+                segment, size = [], 0
+        if size:
+            self.write(_HEAP_DUMP_SEGMENT, *segment)
 
 
 def type_code(signature: str) -> int:
