@@ -75,6 +75,7 @@ from .heap.suspects import retained_classes as retained_classes
 from .heap.walk import Gap as Gap
 from .heap.walk import HeapObject as HeapObject
 from .heap.walk import HeapWalk as HeapWalk
+from .heap.walk import is_allocating as is_allocating
 from .heap.walk import mark_words as mark_words
 from .heap.walk import object_at as object_at
 from .heap.walk import object_holding as object_holding

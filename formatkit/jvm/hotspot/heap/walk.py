@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from formatkit.jvm.damage import Unreadable, or_none
+from formatkit.jvm.damage import Damage, Unreadable, or_none
 from formatkit.jvm.hotspot.heap.forwarding import current_places, may_have_moved
 from formatkit.jvm.hotspot.heap.headers import FREE, LONGEST_HEADER, WINDOW_SIZE, Window
 from formatkit.jvm.hotspot.heap.object_classes import Form, HeapObjects, object_classes
@@ -17,8 +17,10 @@ from formatkit.jvm.hotspot.java_objects import oops
 from formatkit.jvm.hotspot.mark_word import marks
 from formatkit.jvm.hotspot.metadata import runs
 from formatkit.jvm.hotspot.spaces import Space, heap_range, heap_spaces, is_collecting, why_unwalkable
-from formatkit.jvm.hotspot.threads import all_threads
+from formatkit.jvm.hotspot.stacks import walk_stack
+from formatkit.jvm.hotspot.threads import JvmThread, all_threads
 from formatkit.jvm.hotspot.vm import Vm
+from formatkit.jvm.vm import cached
 from formatkit.model.finding import Finding
 from formatkit.model.text import byte_count, plural
 
@@ -31,8 +33,7 @@ _EXCUSES = {
     "allocation": "a thread was allocating it",
     "unloading": "it looks like a dead object whose class was unloaded",
 }
-_IN_THE_VM = ("_thread_in_vm", "_thread_in_vm_trans")
-_IN_JAVA = ("_thread_in_Java", "_thread_in_Java_trans")
+_RUNNING = ("_thread_in_Java", "_thread_in_Java_trans", "_thread_in_vm", "_thread_in_vm_trans")
 # Metaspace grows by no more than this at a time, so a class that was in it lay as near to one that still is.
 _METASPACE_STEP = 64 << 20
 
@@ -154,7 +155,7 @@ class HeapWalk:
             return "missing"
         if is_collecting(vm):
             return "collection"
-        if skipped.stop == space.used.stop and self._is_allocating(space):
+        if skipped.stop == space.used.stop and is_allocating(vm, space):
             return "allocation"
         return "unloading" if self._may_be_unloaded(space, at) else "damage"
 
@@ -163,15 +164,6 @@ class HeapWalk:
         region = None if klass is None else self._vm.memory.region_at(klass)
         # A file that the dump lacks may be a CDS archive. Metaspace that is only reserved holds no class.
         return region is not None and not region.present and region.permissions.startswith("rw")
-
-    def _is_allocating(self, space: Space) -> bool:
-        """Java code takes the room from its own buffer, and the VM from anywhere, before either writes the header."""
-        for thread in all_threads(self._vm).items:
-            if space.buffer_of == thread.address and thread.vm_state in (*_IN_JAVA, *_IN_THE_VM):
-                return True
-            if not space.buffer_of and thread.vm_state in _IN_THE_VM and not thread.crashed:
-                return True
-        return False
 
     def _may_be_unloaded(self, space: Space, at: int) -> bool:
         """G1 and Shenandoah unload classes, but leave dead objects in their regions and pass them by a bitmap."""
@@ -224,6 +216,24 @@ class HeapWalk:
             return objects
         places = current_places(self._vm, objects.addresses, mark_words(self._vm, objects))
         return objects.take(places == objects.addresses)
+
+
+def is_allocating(vm: Vm, space: Space) -> bool:
+    """Whether a thread may have taken the last bytes of a space for an object, and not yet have written them."""
+    busy = _busy_threads(vm)
+    return space.buffer_of in busy if space.buffer_of else bool(busy) and space.name != "survivor"
+
+
+@cached
+def _busy_threads(vm: Vm) -> set[int]:
+    def is_busy(thread: JvmThread) -> bool:
+        if thread.vm_state in _RUNNING:
+            return not thread.crashed
+        # It may wait for the collection that makes room for it, and that also takes the room.
+        top = next(walk_stack(vm, thread, Damage()), None) if thread.state == "RUNNABLE" else None
+        return top is not None and top.kind != "native_method"
+
+    return {thread.address for thread in all_threads(vm).items if is_busy(thread)}
 
 
 def overrun_text(vm: Vm, before: HeapObject | None) -> str:

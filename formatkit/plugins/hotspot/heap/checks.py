@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from formatkit import Finding, Input, plural
 from formatkit.jvm import hotspot
 from formatkit.plugins.hotspot.heap import require_heap
 
 _NAMED = 100
+_NEWEST_BYTES = 256
 _OBJECTS_A_STEP = 1 << 16
 # These keep the references of dead objects right too, until they are gone.
 _THOROUGH_COLLECTORS = ("Serial", "Parallel", "Epsilon")
@@ -34,8 +36,8 @@ def reference_findings(heap: hotspot.ObjectGraph) -> Iterator[Finding]:
     counts = (heap.parents[owners] >= 0) | (vm.flags.collector() in _THOROUGH_COLLECTORS)
     # What something live refers to is no dead object of an unloaded class.
     skipped = [gap.skipped for gap in heap.walk.gaps if gap.cause != "unloading"]
-    bounds = np.array([(part.start, part.stop) for part in skipped], np.int64).ravel()
-    counts &= bounds.searchsorted(targets, side="right") % 2 == 0
+    counts &= ~_within(skipped, targets)
+    counts[counts] = ~_are_being_made(heap, owners[counts])
     wrong = np.flatnonzero(counts)
     if len(wrong) and (hotspot.heap_spaces(vm).findings or hotspot.is_collecting(vm)):
         yield Finding("warning", f"{plural(len(wrong), 'reference')} lead to objects that were not found")
@@ -66,11 +68,27 @@ def _wrong_marks(heap: hotspot.ObjectGraph) -> Iterator[Finding]:
         words = vm.memory.gather(heap.objects.addresses[first : first + _OBJECTS_A_STEP], "word").values
         # A dead object may still name a lock or a monitor that is long gone.
         is_doubtful = ~marks.are_plain(words) & (heap.parents[first : first + _OBJECTS_A_STEP] >= 0)
-        for node in (np.flatnonzero(is_doubtful) + first).tolist():
+        doubtful = np.flatnonzero(is_doubtful) + first
+        for node in doubtful[~_are_being_made(heap, doubtful)].tolist():
             mark = marks.read(address := heap.address(node))
             if (problem := marks.problem(mark)) and not (mark.state == "forwarded" and hotspot.may_have_moved(vm)):
                 what = f"the mark word of the {heap.class_name(node)} at {address:#x}, {mark.value:#x}, {problem}"
                 yield Finding("error", f"{what}; {_before(heap, node)}", address, address, vm.memory.word_size)
+
+
+def _are_being_made(heap: hotspot.ObjectGraph, nodes: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """A new object's bytes are still those of older ones, which may look like several objects."""
+    if not len(nodes):
+        return np.zeros(0, np.bool_)
+    spaces = (space.used for space in hotspot.heap_spaces(heap.vm).items if hotspot.is_allocating(heap.vm, space))
+    objects = heap.objects.take(nodes)
+    return _within([used[-_NEWEST_BYTES:] for used in spaces], objects.addresses + heap.classes.sizes(objects) - 1)
+
+
+def _within(parts: list[range], addresses: NDArray[np.int64]) -> NDArray[np.bool_]:
+    bounds = np.array([(part.start, part.stop) for part in parts], np.int64).ravel()
+    inside: NDArray[np.bool_] = bounds.searchsorted(addresses, side="right") % 2 == 1
+    return inside
 
 
 def _before(heap: hotspot.ObjectGraph, node: int) -> str:
