@@ -5,7 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from formatkit.graph import dominators, immediate_dominators, rows, search, shortest_paths, subtree_sums
+from formatkit.graph import (
+    Graph,
+    dominators,
+    immediate_dominators,
+    nearest_chosen,
+    rows,
+    search,
+    shortest_paths,
+    subtree_sums,
+    with_edges,
+)
 from tests.support.heap_shapes import SHAPES, build, from_edges
 
 
@@ -131,3 +141,14 @@ def test_heaps_of_thousands(shape, shuffled):
     found = immediate_dominators(graph, shortest_paths(graph)).tolist()
     sets = dominator_sets(successors(graph))
     assert {node: sets[above] | (1 << node) for node, above in enumerate(found) if above != -1} == sets
+
+
+def test_further_edges_follow_each_nodes_own():
+    graph = Graph(np.array([0, 1, 1, 3], np.int32), np.array([2, 0, 1], np.int32))
+    wider = with_edges(graph, np.array([2, 1, 0, 1]), np.array([2, 0, 1, 2]))
+    assert (wider.starts.tolist(), wider.targets.tolist()) == ([0, 2, 4, 7], [2, 1, 0, 2, 0, 1, 2])
+
+
+def test_the_nearest_chosen_node_is_the_first_on_the_way_up():
+    parents = np.array([0, 0, 1, 2, 3, 0, -1], np.int32)
+    assert nearest_chosen(parents, np.array([1, 3])).tolist() == [0, 1, 1, 3, 3, 0, 0]

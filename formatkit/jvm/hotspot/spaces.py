@@ -16,6 +16,7 @@ from formatkit.model.objects import Object
 CMS_SPACE = "old (CMS)"
 
 _UNWALKABLE = "ZGC's pages hold dead objects among the live ones, so its heap can't be read in order"
+_ZGC_FILE = "java_heap"
 _CONTINUED = "humongous, continued"
 _SHENANDOAH_STATES = {
     "humongous_start": "humongous", "pinned_humongous_start": "humongous", "humongous_cont": _CONTINUED, "trash": None,
@@ -34,8 +35,12 @@ class Space(NamedTuple):
     buffer_of: int = 0
 
 
+@cached
 def heap_range(vm: Vm) -> range:
-    """All the addresses that the heap may ever take."""
+    """All the addresses that the heap may ever take. For ZGC, which does not say, those that it has mapped."""
+    if why_unwalkable(vm) and (process := vm.input.source.process):
+        parts = [file for file in process.files if _ZGC_FILE in file.path]
+        return range(min((file.start for file in parts), default=0), max((file.end for file in parts), default=0))
     reserved = vm.object("Universe")._collectedHeap._reserved
     start = reserved._start.value()
     return range(start, start + reserved._word_size.value() * vm.memory.word_size)

@@ -33,7 +33,8 @@ def vm_global_cells(vm: Vm) -> Iterator[int]:
     memory, word = vm.memory, vm.memory.word_size
     at = vm.layouts.field("JNIHandles", "_global_handles").offset
     places = memory.find(memory.read(at, word), max(0, at - _STATICS_SEARCHED), at + _STATICS_SEARCHED, word)
-    near = (place + index * word for place in places for index in range(-_MOST_STRONG_STORAGES, _MOST_STRONG_STORAGES))
+    nearest_first = sorted(range(-_MOST_STRONG_STORAGES, _MOST_STRONG_STORAGES), key=abs)
+    near = (place + index * word for place in places for index in nearest_first)
     storage = next((memory.word(cell) for cell in near if or_none(_leads_to_vm_global, vm, cell)), None)
     return iter(()) if storage is None else _storage_cells(vm, storage)
 

@@ -100,11 +100,15 @@ class _Stacks:
 
     def roots(self, thread: JvmThread, damage: Damage) -> Iterator[Root]:
         vm, holder, depth = self._vm, thread.virtual or thread.oop, 0
+        seen: set[tuple[int, int | None]] = set()
         for activation, group in groupby(walk_stack(vm, thread, damage), lambda frame: frame.activation):
             frames = tuple(group)
             if activation and not activation.frozen:
                 for target, cell, guessed in self._in_frame(thread, frames[0], activation):
-                    yield Root("local", target, holder, cell, guessed, thread, frames, depth)
+                    # A callee's locals lie in what its caller counts as its own.
+                    if (target, cell) not in seen:
+                        seen.add((target, cell))
+                        yield Root("local", target, holder, cell, guessed, thread, frames, depth)
             depth += sum(bool(frame.method) for frame in frames)
         for cell in handle_block_cells(vm, vm.layouts.read(thread.address, "JavaThread", "_active_handles")):
             yield Root("jni_local", vm.memory.word(cell), holder, cell, True, thread)

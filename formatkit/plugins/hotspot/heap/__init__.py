@@ -41,6 +41,7 @@ class JavaObjects(HotSpotFormat):
 
     tree = lazy.function(f"{__name__}.trees:tree")
     batches = lazy.function(f"{__name__}.tables:batches")
+    ranges = lazy.function(f"{__name__}.trees:ranges")
     check = lazy.function(f"{__name__}.checks:check")
 
     def list(self, input: Input, options: Options) -> Table:
@@ -49,9 +50,6 @@ class JavaObjects(HotSpotFormat):
     def places(self, vm: hotspot.Vm, address: int) -> Iterable[Place]:
         is_in_heap = not vm.layouts.lacking(self.requires) and address in hotspot.heap_range(vm)
         return _places(vm, address) if is_in_heap else ()
-
-    def ranges(self, vm: hotspot.Vm) -> Iterable[range]:
-        return (space.used for space in hotspot.heap_spaces(vm).items)
 
     def unavailable(self, input: Input) -> str | None:
         if (vm := self.find(input)) is None:

@@ -63,7 +63,7 @@ class _Dump:
         for _, objects in walk:
             writer.write(objects)
             records.segments(self._chunk_roots(objects))
-        records.segments(self._roots(roots, serials))
+        records.segments(dict.fromkeys(self._roots(roots, serials)))
         records.write(_HEAP_DUMP_END, b"")
         return [*walk.findings, *as_warnings(self._damage.findings), *findings]
 
@@ -155,7 +155,7 @@ class _Dump:
                 continue
             if root.kind == "class":
                 yield self._pack("BP", _STICKY_CLASS, root.target)
-            elif root.kind == "jni_global":
+            elif root.kind in ("jni_global", "vm"):
                 yield self._pack("BPP", _JNI_GLOBAL, root.target, root.cell or 0)
             elif serial and root.kind == "local":
                 yield self._pack("BPII", _JAVA_FRAME, root.target, serial, root.depth)

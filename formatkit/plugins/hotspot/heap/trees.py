@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from formatkit import BadDataError, Finding, InputError, LazyNodes, Link, Node, Place, bit_node, plural
 from formatkit.jvm import Unreadable, hotspot, or_none
@@ -27,6 +28,16 @@ def places(vm: hotspot.Vm, address: int) -> Iterator[Place]:
     yield Place("hotspot.heap", extent.start, len(extent), where)
     if found := hotspot.object_holding(vm, address):
         yield Place(JavaObjects.name, found.address, found.size, _title(vm, found))
+
+
+def ranges(vm: hotspot.Vm) -> Iterator[range]:
+    """A snapshot also keeps what is read here, which names fields and source files."""
+    objects = hotspot.oops(vm)
+    for klass in hotspot.all_classes(vm).items:
+        for read in (objects.layout, objects.statics, objects.superclasses, partial(hotspot.source_file, vm)):
+            or_none(read, klass.address)
+        or_none(objects.mirrored, or_none(objects.mirror, klass.address) or 0)
+    return (space.used for space in hotspot.heap_spaces(vm).items)
 
 
 def tree(vm: hotspot.Vm, at: int) -> Node:
