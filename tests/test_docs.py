@@ -49,8 +49,12 @@ def without_numbers(text):
 
 @pytest.mark.parametrize("page", [page for page in pages_with("```console") if page.id != UNREPEATABLE])
 def test_commands_print_what_is_shown(page, examples, tmp_path, monkeypatch):
-    recipe = re.search(r"^scripts/make-cores \S+ (\w+) \S+ && cd ", "".join(blocks(page, "sh")), re.MULTILINE)
-    monkeypatch.chdir(make_core(jdk_home(), recipe[1], tmp_path / "made").folder if recipe else examples)
+    recipe = re.search(
+        r"^scripts/make-cores \S+ (\w+) \S+(?: -- |)(.*) && cd ", "".join(blocks(page, "sh")), re.MULTILINE
+    )
+    monkeypatch.chdir(
+        make_core(jdk_home(), recipe[1], tmp_path / "made", *recipe[2].split()).folder if recipe else examples
+    )
     masked = without_numbers if recipe else str
     for block in blocks(page, "console"):
         for command, shown in re.findall(r"^\$ formatkit (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):

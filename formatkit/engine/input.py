@@ -77,6 +77,8 @@ class Format:
     """A heavy format, such as one that walks a heap, is listed or checked only when it is asked for by name."""
     reads_user_data: bool | None = None
     """Whether it may read a heap, a stack or the environment. A snapshot takes only formats that say False."""
+    gives_way: bool = False
+    """Whether it leaves an input to any other format whose probe knows it too, unless it is asked for by name."""
 
     def probe(self, input: Input) -> bool:
         """Whether the whole input is one instance, as a class file is."""
@@ -235,7 +237,7 @@ class Input:
 
     def probe(self) -> Format | None:
         """The format of which the whole input is one instance, if there is one."""
-        for format in self.registry.formats.values():
+        for format in sorted(self.registry.formats.values(), key=lambda format: format.gives_way):
             with self.surviving(format):
                 if format.probe(self):
                     return format
@@ -482,7 +484,8 @@ class Input:
         answers = []
         for format in self.registry.formats.values():
             with self.surviving(format):
-                answers.append(builtins.list(format.whatis(self, address)))
+                if not _has_given_way(format, self):
+                    answers.append(builtins.list(format.whatis(self, address)))
         return placing.outermost_first(answers, address)
 
     def _instances_or_input(self, address: int) -> builtins.list[Place]:
@@ -532,9 +535,13 @@ def _applying_formats(input: Input) -> list[tuple[Format, str | None]]:
     applying = []
     for format in input.registry.formats.values():
         with input.surviving(format):
-            if format.applies(input):
+            if format.applies(input) and not _has_given_way(format, input):
                 applying.append((format, format.unavailable(input)))
     return applying
+
+
+def _has_given_way(format: Format, input: Input) -> bool:
+    return format.gives_way and format.probe(input) and input.probe() is not format
 
 
 def _signed(rows: Table, format: Format) -> Table:

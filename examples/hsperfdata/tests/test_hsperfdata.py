@@ -49,16 +49,16 @@ def test_the_listing_in_either_byte_order(order):
 
 def test_ticks_link_to_their_rate():
     input = formatkit.open(counters_file())
-    ticks = input.decode("hsperfdata")["counters.entries[1].body.number"]
+    ticks = input.decode()["counters.entries[1].body.number"]
     target = input.follow(ticks.link)
     assert (ticks.text, target[target.focus].text) == ("2.500 s", "sun.os.hrt.frequency")
 
 
 def test_the_check():
-    assert formatkit.open(counters_file()).check("hsperfdata") == []
+    assert formatkit.open(counters_file()).check() == []
     input = formatkit.open(counters_file(overflow=64))
     input.memory.set(8, 32, 40)
-    assert [(found.severity, found.damage_at) for found in input.check("hsperfdata")] == [("error", 8), ("warning", 12)]
+    assert [(found.severity, found.damage_at) for found in input.check()] == [("error", 8), ("warning", 12)]
 
 
 def test_a_damaged_entry_spares_the_next():
@@ -93,11 +93,11 @@ def test_a_real_file_agrees_with_jcmd(tmp_path):
 
     input = formatkit.open(data)
     rows = {row["name"]: row for row in input.list("hsperfdata")}
-    assert input.check("hsperfdata") == []
+    assert input.check() == []
     assert len(rows) > 100
     # jcmd also prints the header, as counters of its own making.
     assert set(rows) == {name for name in expected if not name.startswith("sun.perfdata.")}
-    assert input.decode("hsperfdata")["counters.used"].value == int(expected["sun.perfdata.used"])
+    assert input.decode()["counters.used"].value == int(expected["sun.perfdata.used"])
     for name, row in rows.items():
         if row["variability"] == "constant":
             assert expected[name] == (str(row["value"]) if row["text"] is None else f'"{row["text"]}"')

@@ -36,6 +36,7 @@ class PerfData(Format):
     identity = ("name",)
     # The command line and some system properties are counters.
     reads_user_data = True
+    gives_way = True
 
     decode = lazy.function(f"{_DECODER}:decode")
     list = lazy.function(f"{_DECODER}:table")

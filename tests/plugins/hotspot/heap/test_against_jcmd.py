@@ -94,8 +94,12 @@ def test_the_export_equals_the_vms_heap_dump(at_rest, home, flags, tmp_path):
             found = ours.classes[oop]
             assert (ours.names[oop], found.loader) == (theirs.names[oop], klass.loader)
             assert statics.items() <= found.statics.items(), theirs.names[oop]
-    for kind in (THREAD_OBJECT, JNI_GLOBAL):
-        assert {root[0] for root in theirs.roots[kind]} <= {root[0] for root in ours.roots[kind]}
+    threads, handles = (
+        [{root[0] for root in each.roots[kind]} for each in (ours, theirs)] for kind in (THREAD_OBJECT, JNI_GLOBAL)
+    )
+    assert threads[0] >= threads[1]
+    # JDK 8 passes off as JNI's some roots of its own, which it does not describe.
+    assert set() < handles[0] < handles[1] if home and home == HOMES.get(8) else handles[0] == handles[1]
 
     def holder(dump):
         (root,) = (root for root in dump.roots[JAVA_FRAME] if dump.objects.get(root[0], "?")[0] == "Heap$Local")

@@ -184,3 +184,23 @@ def test_the_commands(tmp_path):
     (tmp_path / "counters").write_bytes(region())
     (tmp_path / "later").write_bytes(region(COUNTERS | {"sun.gc.time": (TICKS, 4000)}))
     testing.check_transcript(Path(__file__).parent / "built" / "perfdata.transcript", tmp_path)
+
+
+def test_a_plugin_that_knows_the_same_magic_comes_first():
+    class Mine(formatkit.Format):
+        name = "mine"
+
+        def probe(self, input):
+            return True
+
+        def decode(self, input, at, options):
+            return formatkit.Node("mine")
+
+    class Plugin:
+        @formatkit.hookimpl
+        def register_formats(self, register):
+            register(Mine())
+
+    input = formatkit.open(region(), registry=formatkit.Registry({"mine": Plugin()}))
+    assert (input.decode().name, [format.name for format in input.formats()]) == ("mine", ["mine"])
+    assert len(input.list("hotspot.perfdata")) == len(COUNTERS)
