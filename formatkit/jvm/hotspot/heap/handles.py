@@ -40,12 +40,15 @@ def vm_global_cells(vm: Vm) -> Iterator[int]:
 
 
 def handle_block_cells(vm: Vm, first: int) -> Iterator[int]:
-    """JNIHandleBlock::oops_do. A free cell holds something that is not in the heap."""
+    """JNIHandleBlock::oops_do. A free cell holds something that is not in the heap or, in JDK 8, a sentinel."""
+    deleted = vm.layouts.find("JNIHandles", "_deleted_handle")
+    sentinel = vm.memory.word(deleted.offset) if deleted else None
     word, heap, size = vm.memory.word_size, heap_range(vm), vm.constants["JNIHandleBlock::block_size_in_oops"]
     for block in linked_list(first, lambda at: vm.layouts.read(at, "JNIHandleBlock", "_next"), vm.limits):
         start = block + vm.layouts.offset("JNIHandleBlock", "_handles")
         top = min(size, vm.layouts.read(block, "JNIHandleBlock", "_top"))
-        yield from (cell for cell in range(start, start + top * word, word) if vm.memory.word(cell) in heap)
+        held = ((cell, vm.memory.word(cell)) for cell in range(start, start + top * word, word))
+        yield from (cell for cell, oop in held if oop in heap and oop != sentinel)
         if top < size:
             break
 
