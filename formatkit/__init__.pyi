@@ -24,6 +24,8 @@ from .errors import LimitError as LimitError
 from .errors import PluginError as PluginError
 from .errors import UnavailableError as UnavailableError
 from .errors import UsageError as UsageError
+from .host import ProcessEntry as ProcessEntry
+from .host import running_processes as running_processes
 from .kaitai.adapter import parse as parse
 from .limits import Limits as Limits
 from .memory.backing import Backing as Backing
@@ -66,6 +68,8 @@ from .model.objects import Object as Object
 from .model.objects import Objects as Objects
 from .model.option import Option as Option
 from .model.option import Options as Options
+from .model.previews import preview_text as preview_text
+from .model.previews import type_text as type_text
 from .model.source import Archive as Archive
 from .model.source import Crash as Crash
 from .model.source import Lack as Lack
@@ -82,6 +86,14 @@ from .model.text import did_you_mean as did_you_mean
 from .model.text import parse_address as parse_address
 from .model.text import plural as plural
 from .model.text import printable as printable
+from .model.tree_diff import FieldChange as FieldChange
+from .model.tree_diff import diff_trees as diff_trees
+from .model.views import CodeListing as CodeListing
+from .model.views import MasterDetail as MasterDetail
+from .model.views import Share as Share
+from .model.views import Sizes as Sizes
+from .model.views import Summary as Summary
+from .model.views import SummaryLine as SummaryLine
 from .progress import Progress as Progress
 from .sample import sample_path as sample_path
 from .sources.linux import signal_name as signal_name

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import weakref
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -48,6 +49,24 @@ class Mapping(NamedTuple):
     shared: bool
     offset: int
     name: str
+
+
+class ProcessEntry(NamedTuple):
+    """A process of this machine, for a list to choose from."""
+
+    pid: int
+    command_line: str
+
+
+def running_processes() -> list[ProcessEntry]:
+    """Those whose memory this user may open, latest first; none on a system without Linux's /proc."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, ValueError):
+            words = (folder / "cmdline").read_bytes().rstrip(b"\0").replace(b"\0", b" ")
+            if words and int(folder.name) != os.getpid() and os.access(folder / "mem", os.R_OK):
+                found.append(ProcessEntry(int(folder.name), words.decode(errors="backslashreplace")))
+    return sorted(found, reverse=True)
 
 
 class RunningProcess:

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from formatkit.model.layout import Layouts
     from formatkit.model.listing import Listing
     from formatkit.model.table import Table
+    from formatkit.model.views import View
 else:
     describing = lazy.module("formatkit.engine.describing")
     overview = lazy.module("formatkit.engine.overview")
@@ -77,6 +78,10 @@ class Format:
     """A heavy format, such as one that walks a heap, is listed or checked only when it is asked for by name."""
     reads_user_data: bool | None = None
     """Whether it may read a heap, a stack or the environment. A snapshot takes only formats that say False."""
+    named_by: tuple[str, ...] = ()
+    """The columns whose text, joined by dots, names an instance to go to. By default a column "name", if it has one."""
+    views: tuple[View, ...] = ()
+    """The pages that the viewer builds for it: each a Summary, MasterDetail, CodeListing or Sizes."""
     gives_way: bool = False
     """Whether it leaves an input to any other format whose probe knows it too, unless it is asked for by name."""
 

@@ -34,7 +34,8 @@ def gap_nodes(owner: Span, space: Memory, complete: bool) -> Iterator[Node]:
     memory = stream.memory
 
     def make(name: str, gap: range) -> Node:
-        value = memory.peek(gap.start, len(gap)).data if complete and len(gap) <= _LONGEST_VALUE else None
+        seen = memory.peek(gap.start, len(gap)) if complete and len(gap) <= _LONGEST_VALUE else None
+        value = seen.data if seen and not seen.absent else None
         text = f"{byte_count(len(gap))} not decoded"
         own_space = None if memory is space else memory
         return Node(name, value, text=text, at=gap.start, size=len(gap), kind="gap", space=own_space)

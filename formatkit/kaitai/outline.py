@@ -19,6 +19,8 @@ _FIELD_KEYS = (
     "parent", "pos", "process", "repeat", "repeat-expr", "repeat-until", "size", "size-eos", "terminator", "type",
     "valid", "value",
 )  # fmt: skip
+_BUILT_IN_TYPE = re.compile(r"[usfb][0-9]+([bl]e)?|strz?")
+_WITHOUT_BYTE_ORDER = re.compile("[usf][248]")
 _BUILT_IN_PROCESS = re.compile(r"\s*(zlib\s*$|(xor|rol|ror)\s*\()")
 
 
@@ -109,20 +111,41 @@ def _check_fields(document: Document, keys: Keys, type: dict[str, Any]) -> None:
 
 def _describe_type(document: Document, keys: Keys, type: dict[str, Any]) -> dict[str, Any]:
     described: dict[str, Any] = {"doc": _doc(type), "has_text": "to-string" in type}
+    described |= {"name": keys[-1] if keys else document.id, "preview": str(type.get("-webide-representation") or "")}
+    endian = _endian(document, keys)
     for part in _PARTS:
         described[part] = [
-            _describe_field(part, key, field) | _bits(document, (*keys, part, key), field, type)
+            _describe_field(part, key, field, endian) | _bits(document, (*keys, part, key), field, type)
             for key, field in _members(type, part)
         ]
     return {key: value for key, value in described.items() if value}
 
 
-def _describe_field(part: str, key: str, field: dict[str, Any]) -> dict[str, Any]:
+def _endian(document: Document, keys: Keys) -> str:
+    """A suffix such as "le", by the nearest type that says; empty if that leaves it to the data."""
+    type, endian = document.data, ""
+    for key in (None, *keys):
+        type = type if key is None else type[key]
+        if key != "types" and isinstance(meta := type.get("meta"), dict) and "endian" in meta:
+            endian = meta["endian"] if isinstance(meta["endian"], str) else ""
+    return endian
+
+
+def _type_name(field: dict[str, Any], endian: str) -> str | None:
+    """Of one element. A structure has its own, since a switch may choose it."""
+    type = field.get("type")
+    if not isinstance(type, str) or not _BUILT_IN_TYPE.fullmatch(type):
+        return None
+    return type + endian if _WITHOUT_BYTE_ORDER.fullmatch(type) else type
+
+
+def _describe_field(part: str, key: str, field: dict[str, Any], endian: str) -> dict[str, Any]:
     described = {
         "name": key if part == "instances" else _id(key, field),
         "doc": _doc(field),
         "type": field.get("type") if part == "params" else None,
         "enum": field.get("enum") if part == "params" else None,
+        "type_name": _type_name(field, endian),
         "process": field.get("process"),
         "repeated": "repeat" in field,
         "positioned": part == "instances" and "value" not in field,

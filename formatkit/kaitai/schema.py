@@ -48,6 +48,7 @@ class FieldSpec:
     hidden: bool = False
     address: bool = False
     bits: tuple[str, int | str] | None = None
+    type_name: str | None = None
 
     @cached_property
     def attribute(self) -> str:
@@ -63,6 +64,8 @@ class TypeSpec:
     def __init__(self, data: dict[str, Any]) -> None:
         self.doc: str | None = data.get("doc")
         self.has_text: bool = data.get("has_text", False)
+        self.name: str | None = data.get("name")
+        self.preview: str | None = data.get("preview")
         self.params, self.seq, self.instances = (
             [FieldSpec(**field) for field in data.get(part, ())] for part in ("params", "seq", "instances")
         )

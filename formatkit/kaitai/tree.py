@@ -5,6 +5,7 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterator
 from enum import Enum
+from functools import partial
 from typing import Any
 
 from formatkit.kaitai import gaps
@@ -68,7 +69,8 @@ class Tree:
         return node
 
     def _struct(self, name: str, record: Record, hops: int) -> Node:
-        node = _Parent(name, kind="struct", children=lambda: self._members(record, hops), doc=record.type.doc)
+        type, members = record.type, partial(self._members, record, hops)
+        node = _Parent(name, kind="struct", children=members, doc=type.doc, type_name=type.name, preview=type.preview)
         node.text = self._reading.texts.get(record)
         return node
 
@@ -151,10 +153,11 @@ def _weight(span: Span) -> int:
 
 def _leaf(name: str, value: Any, field: FieldSpec) -> Node:
     if isinstance(value, Enum):
-        return Node(name, value._value_, text=spec_name(value._name_), kind="enum")
+        return Node(name, value._value_, text=spec_name(value._name_), kind="enum", type_name=field.type_name)
     if not isinstance(value, int | float | str | bytes):
         return Node(name)
-    return Node(name, value, kind="address" if field.address and type(value) is int else "value")
+    is_address = field.address and type(value) is int
+    return Node(name, value, kind="address" if is_address else "value", type_name=field.type_name)
 
 
 def _place(node: Node, span: Span) -> None:

@@ -229,7 +229,7 @@ class Layouts:
                     if node.findings:
                         return  # The fields after it would only repeat the fault.
 
-        return Node(name, at=address, size=self.struct(struct).size, children=members)
+        return Node(name, at=address, size=self.struct(struct).size, children=members, type_name=struct)
 
     def _field_node(
         self, address: int, struct: str, found: Field, link: Callable[[int, str], Link] | None, depth: int
@@ -241,7 +241,7 @@ class Layouts:
             node = self._struct_node(name, at, found.target, link, depth + 1)
             node.text = found.type_name
             return node
-        node = Node(name, at=at, size=found.size, text=found.type_name)
+        node = Node(name, at=at, size=found.size, text=found.type_name, type_name=found.type_name)
         if found.kind in ("embedded", "opaque") or found.size not in _INTEGER_CODES:
             return node
         try:

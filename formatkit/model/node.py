@@ -116,7 +116,7 @@ class Node:
     `at` and `size` are None for a derived value. `mask` has a byte for each byte of a bit field's
     range. `space` is the memory that holds the bytes, where it is not the parent's. The elements of an
     array are named "[0]", "[1]" and so on. An enum's `text` is its name. On a root, `focus` is the path
-    of the part that was asked for.
+    of the part that was asked for. `type_name` and `preview` are for `type_text` and `preview_text`.
 
     `children` may be a function, which runs when they are first needed. If it raises a FormatkitError,
     what it gave until then is kept and the error becomes a finding.
@@ -128,7 +128,7 @@ class Node:
     """
 
     __slots__ = (
-        "_children", "at", "doc", "findings", "focus", "grid", "kind",
+        "_children", "_preview", "_type_name", "at", "doc", "findings", "focus", "grid", "kind",
         "link", "mask", "name", "size", "space", "text", "value",
     )  # fmt: skip
     # Set by a subclass whose maker has seen to cycles itself, so that a node which only looks like an ancestor stays.
@@ -150,6 +150,8 @@ class Node:
         space: Memory | None = None,
         doc: str | None = None,
         grid: Grid | None = None,
+        type_name: str | None = None,
+        preview: str | None = None,
     ) -> None:
         self.name = name
         self.value = value
@@ -164,6 +166,9 @@ class Node:
         self.doc = doc
         self.grid = grid
         self.focus: str | None = None
+        # Public attributes would hide children of the same names.
+        self._type_name = type_name
+        self._preview = preview
         self._children = () if children is None else children
 
     @property

@@ -138,6 +138,8 @@ def version_warning(jdk: int) -> str | None:
 def _find(input: Input) -> Vm | Lack | None:
     if input.source.process is None:
         return None
+    if input.source.process.live and not input.memory.regions():
+        return Lack("the process has ended")
     lack = None
     for base, path in candidates(input.memory, input.source.process):
         try:

@@ -30,6 +30,7 @@ __all__ = [
     "collapse_integers",
     "header_node",
     "is_raw",
+    "java_type",
     "link_to",
     "method_columns",
     "name_target",
@@ -71,6 +72,9 @@ CODE_FIELDS = (
     "nmethod._oops_offset|nmethod._data_offset", "nmethod._metadata_offset|nmethod._mutable_data",
 )  # fmt: skip
 
+_PRIMITIVE_NAMES = {
+    "Z": "boolean", "B": "byte", "C": "char", "S": "short", "I": "int", "J": "long", "F": "float", "D": "double",
+}  # fmt: skip
 _FORMAT_OF_STRUCT = {
     "nmethod": "hotspot.nmethod",
     "CompiledMethod": "hotspot.nmethod",
@@ -148,6 +152,13 @@ def link_to(address: int, struct: str) -> Link:
     if struct in _FORMAT_OF_STRUCT:
         return Link(address, _FORMAT_OF_STRUCT[struct])
     return Link(address, "struct", {"type": struct})
+
+
+def java_type(signature: str) -> str:
+    """A descriptor as Java writes it, without the package: such as int or String[]."""
+    element = signature.lstrip("[")
+    name = _PRIMITIVE_NAMES.get(element) or element[1:].removesuffix(";").rpartition("/")[2] or "Object"
+    return name + "[]" * (len(signature) - len(element))
 
 
 def pointer_node(vm: hotspot.Vm, name: str, at: int) -> Node:

@@ -5,7 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from formatkit import AT, Column, Exporter, Format, Input, Option, Options, UnavailableError, Verb, hookimpl, lazy
+from formatkit import (
+    AT,
+    Column,
+    Exporter,
+    Format,
+    Input,
+    MasterDetail,
+    Option,
+    Options,
+    Sizes,
+    UnavailableError,
+    Verb,
+    hookimpl,
+    lazy,
+)
 from formatkit.jvm import hotspot, or_none
 from formatkit.plugins.hotspot import CLASS_FIELDS, HotSpotFormat
 
@@ -15,6 +29,7 @@ if TYPE_CHECKING:
 
     from formatkit import Place, Table
 
+_VIEWS = f"{__name__}.views"
 _places = lazy.function(f"{__name__}.trees:places")
 
 
@@ -32,6 +47,17 @@ class JavaObjects(HotSpotFormat):
         Column("klass", "address", "its Klass, which tells apart classes of one name", detail=True),
     )
     identity = ("address", "class")
+    views = (
+        MasterDetail(
+            "Heap",
+            lazy.function(f"{_VIEWS}:histogram"),
+            lazy.function(f"{_VIEWS}:instances"),
+            None,
+            name,
+            "the histogram, and the objects of each class",
+        ),
+        Sizes("Leaks", lazy.function(f"{_VIEWS}:suspects"), "what keeps most of the heap alive, as a treemap"),
+    )
     cost = "heavy"
     reads_user_data = True
     requires = (

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,11 +13,9 @@ from formatkit.jvm import hotspot, or_none
 from formatkit.plugins.hotspot import version_findings
 from formatkit.plugins.hotspot.heap import require_heap
 from formatkit.plugins.hotspot.heap.checks import reference_findings
-from formatkit.plugins.hotspot.heap.wording import describe
+from formatkit.plugins.hotspot.heap.wording import describe, path_text, root_text
 
 _CLASSES_SHOWN, _SUSPECTS_SHOWN, _HELD_CLASSES_SHOWN = 15, 5, 3
-_STEPS_AT_EACH_END = 8
-_ROOTS = {"jni_global": "a JNI global reference", "vm": "the VM itself"}
 
 
 class _Row(NamedTuple):
@@ -154,12 +151,9 @@ class _Report:
 
     def _path(self, path: hotspot.Path) -> None:
         if path.root.kind != "class" or not path.steps:
-            self._line(f"   root   {_root_text(path.root)}")
-        words = list(_step_texts(path.steps))
-        if self._is_cut and (hidden := len(words) - 2 * _STEPS_AT_EACH_END) > 1:
-            words[_STEPS_AT_EACH_END:-_STEPS_AT_EACH_END] = [f"({hidden:,} more steps; use --all)"]
-        if words:
-            self._line(f"   path   {' → '.join(words)}")
+            self._line(f"   root   {root_text(path.root)}")
+        if path.steps:
+            self._line(f"   path   {path_text(path.steps, self._is_cut)}")
 
     def _more(self, count: int, noun: str, nouns: str | None = None) -> None:
         if count:
@@ -179,31 +173,6 @@ def _amount(count: int, size: int) -> str:
 def _object_text(heap: hotspot.ObjectGraph, node: int) -> str:
     address = heap.address(node)
     return f"{or_none(describe, heap.vm, address) or heap.class_name(node)} at {address:#x}"
-
-
-def _root_text(root: hotspot.Root) -> str:
-    return root.thread.title if root.thread else _ROOTS.get(root.kind, "a class")
-
-
-def _step_texts(steps: Sequence[hotspot.Step]) -> Iterator[str]:
-    """A class goes without its package. An array's element joins the field that holds the array."""
-    text = ""
-    for step in steps:
-        short = step.class_name.rpartition("/")[2].removesuffix(";")
-        if step.kind == "element" and text and step.repeats == 1:
-            text += step.field
-            continue
-        if text:
-            yield text
-        if step.kind == "local":
-            text = f"local {step.field} of {short}.{step.method}"
-        elif step.kind == "element":
-            text = step.field
-        else:
-            text = f"{'static ' if step.kind == 'static' else ''}{short}.{step.field}"
-        text += f" ({step.repeats:,} times)" if step.repeats > 1 else ""
-    if text:
-        yield text
 
 
 def _object_json(heap: hotspot.ObjectGraph, node: int, retained: int, path: hotspot.Path | None) -> dict[str, Any]:

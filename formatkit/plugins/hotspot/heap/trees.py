@@ -9,7 +9,7 @@ from functools import partial
 
 from formatkit import BadDataError, Finding, InputError, LazyNodes, Link, Node, Place, bit_node, plural
 from formatkit.jvm import Unreadable, hotspot, or_none
-from formatkit.plugins.hotspot import link_to
+from formatkit.plugins.hotspot import java_type, link_to
 from formatkit.plugins.hotspot.heap import JavaObjects
 from formatkit.plugins.hotspot.heap.wording import STRING, describe, primitive
 
@@ -83,10 +83,8 @@ def _no_object(vm: hotspot.Vm, at: int) -> Node:
 def _header(vm: hotspot.Vm, oop: int, klass: int | None) -> Node:
     objects, word = hotspot.oops(vm), vm.memory.word_size
     mark = hotspot.marks(vm).read(oop)
-    mark_node = Node(
-        "mark", mark.value, at=oop, size=word, kind="address", children=lambda: _mark_fields(vm, oop, mark)
-    )
-    mark_node.text = mark.state
+    mark_node = Node("mark", mark.value, text=mark.state, at=oop, size=word, kind="address", type_name="markWord")
+    mark_node.children = lambda: _mark_fields(vm, oop, mark)
     cell = objects.klass_cell(oop)
     pointer = Node("klass", objects.stored_klass(oop), at=cell.start, size=len(cell), kind="address")
     if bits := hotspot.marks(vm).fields.get("klass"):
@@ -158,8 +156,12 @@ def _value(vm: hotspot.Vm, name: str, at: int, signature: str) -> Node:
     objects = hotspot.oops(vm)
     if signature in hotspot.PRIMITIVE_CODES:
         value, text = primitive(vm, at, signature)
-        return Node(name, value, text=text, at=at, size=hotspot.PRIMITIVE_SIZES[signature])
-    node = Node(name, 0, text="null", at=at, size=objects.reference_size, kind="address")
+        return Node(
+            name, value, text=text, at=at, size=hotspot.PRIMITIVE_SIZES[signature], type_name=java_type(signature)
+        )
+    node = Node(
+        name, 0, text="null", at=at, size=objects.reference_size, kind="address", type_name=java_type(signature)
+    )
     try:
         if target := objects.reference(at):
             node.value, node.text = target, None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from formatkit import AT, Column, Exporter, Format, hookimpl, lazy
+from formatkit import AT, CodeListing, Column, Exporter, Format, hookimpl, lazy
 from formatkit.plugins.hotspot import CLASS_FIELDS, METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat
 
 _DECODER = f"{__name__}.decoder"
@@ -23,6 +23,8 @@ class Methods(HotSpotFormat):
         Column("holder", "address", "its class", detail=True),
     )
     identity = METHOD_KEYS
+    named_by = ("class", "method")
+    views = (CodeListing("Bytecode", ("code",)),)
     # Its check disassembles every method.
     cost = "heavy"
     # The application's code and string constants are no part of a snapshot unless they are asked for.

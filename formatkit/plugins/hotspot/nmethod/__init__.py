@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from formatkit import AT, Column, Format, hookimpl, lazy
+from formatkit import AT, CodeListing, Column, Format, hookimpl, lazy
 from formatkit.plugins.hotspot import CODE_FIELDS, METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat
 
 _DECODER = f"{__name__}.decoder"
@@ -25,6 +25,7 @@ class NMethods(HotSpotFormat):
         Column("size", "integer", "its bytes in the code cache", quantity=True),
     )
     identity = (*METHOD_KEYS, "tier", "osr")
+    views = (CodeListing("Disassembly", ("disassembly[0]", "disassembly[1]")),)
     reads_user_data = False
     requires = CODE_FIELDS
 

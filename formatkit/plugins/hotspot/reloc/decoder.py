@@ -216,11 +216,11 @@ def _stream_node(input: Input, vm: hotspot.Vm | None, records: hotspot.Relocatio
         callee = None
         if vm and (destination := destinations[row]):
             record.add(Node("destination", destination, kind="address", link=Link(destination)))
-            callee = _callee_link(vm, stream.nmethod, destination)
+            record.link = callee = _callee_link(vm, stream.nmethod, destination)
         if name:
             record.add(Node("refers_to", name, link=callee))
         if disassemble and (instruction := disassemble(row)):
-            record.add(Node("instruction", instruction, link=Link(address)))
+            record.add(Node("instruction", instruction, link=callee or Link(address)))
         record.text = f"{encoding.type_name(_number(record['type']))} at {address:#x}" + (f" → {name}" if name else "")
     if (fault := hotspot.first_faults(records).get(0)) and not root.all_findings():
         owner = next((record for record in nodes if record.covers(fault.address or 0)), root)

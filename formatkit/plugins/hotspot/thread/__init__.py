@@ -5,7 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from formatkit import AT, Column, Describer, Description, Format, Input, Option, Options, Verb, hookimpl, lazy
+from formatkit import (
+    AT,
+    Column,
+    Describer,
+    Description,
+    Format,
+    Input,
+    MasterDetail,
+    Option,
+    Options,
+    Summary,
+    Verb,
+    hookimpl,
+    lazy,
+)
 from formatkit.jvm import hotspot
 from formatkit.plugins.hotspot import CLASS_FIELDS, CODE_FIELDS, METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat
 
@@ -14,6 +28,8 @@ if TYPE_CHECKING:
 
     from formatkit import Table
 
+_FRAME = "hotspot.frame"
+_VIEWS = f"{__name__}.views"
 _THREAD_FIELDS = (
     "JavaThread._threadObj", "JavaThread._anchor", "JavaThread._stack_base", "JavaThread._stack_size",
     "JavaThread._thread_state", "JavaThread._osthread", "JavaThread._current_pending_monitor", "OSThread._thread_id",
@@ -55,6 +71,18 @@ class Threads(_OfThreads):
         Column("deadlocked", "boolean", "whether it is in a cycle of such waits"),
     )
     identity = ("name",)
+    views = (
+        Summary("Why it died", lazy.function(f"{_VIEWS}:crash")),
+        Summary("Deadlocks", lazy.function(f"{_VIEWS}:deadlocks")),
+        MasterDetail(
+            "Threads",
+            lazy.function(f"{_VIEWS}:threads"),
+            lazy.function(f"{_VIEWS}:stack"),
+            name,
+            _FRAME,
+            "each thread with its stack",
+        ),
+    )
 
     tree = lazy.function(f"{__name__}.trees:thread_tree")
     table = lazy.function(f"{__name__}.tables:thread_table")
@@ -63,7 +91,7 @@ class Threads(_OfThreads):
 
 
 class Frames(_OfThreads):
-    name = "hotspot.frame"
+    name = _FRAME
     summary = "a frame of a thread's stack, with its locals and monitors"
     options = (Option("mixed", "boolean", "list the frames of C functions too", default=True),)
     columns = (

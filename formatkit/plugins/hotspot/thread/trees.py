@@ -7,7 +7,7 @@ from itertools import groupby
 
 from formatkit import InputError, LazyNodes, Link, Node, Place, native
 from formatkit.jvm import Damage, hotspot, or_none
-from formatkit.plugins.hotspot import header_node, link_to, name_target, pointer_node
+from formatkit.plugins.hotspot import header_node, java_type, link_to, name_target, pointer_node
 from formatkit.plugins.hotspot.thread import Frames, Threads
 from formatkit.plugins.hotspot.thread.tables import listed_threads, thread_at
 from formatkit.plugins.hotspot.thread.wording import wording
@@ -71,6 +71,12 @@ def _registers_node(vm: hotspot.Vm, thread: hotspot.JvmThread) -> Node | None:
     return Node("registers", text="at the signal" if context else "when the dump was made", children=nodes)
 
 
+def pc_link(vm: hotspot.Vm, pc: int) -> Link:
+    """In compiled code it leads to the disassembly."""
+    blob = or_none(hotspot.blob_at, vm, pc)
+    return link_to(pc, "nmethod") if blob and blob.is_nmethod else Link(pc)
+
+
 def _place_of(vm: hotspot.Vm, value: int) -> str | None:
     if blob := or_none(hotspot.blob_at, vm, value):
         return f"{blob.title}+{value - blob.address:#x}"
@@ -126,7 +132,8 @@ def _frame_node(vm: hotspot.Vm, thread: hotspot.JvmThread, frames: list[hotspot.
     root = Node("frame", text=text, at=extent.start, size=len(extent), children=[])
     root.add(Node("thread", thread.name, link=Link(thread_at(thread), Threads.name)), Node("kind", outermost.kind))
     if outermost.pc is not None:
-        root.add(Node("pc", outermost.pc, text=_place_of(vm, outermost.pc), kind="address", link=Link(outermost.pc)))
+        link = pc_link(vm, outermost.pc)
+        root.add(Node("pc", outermost.pc, text=_place_of(vm, outermost.pc), kind="address", link=link))
     root.add(Node("sp", outermost.sp, kind="address"))
     if activation := outermost.activation:
         if nmethod := activation.code.nmethod:
@@ -171,7 +178,9 @@ def _method_node(vm: hotspot.Vm, name: str, frame: hotspot.Frame) -> Node:
 
 
 def _local_node(vm: hotspot.Vm, local: hotspot.Local) -> Node:
-    node = Node(local.title, local.value, text=local.absence or local.type)
+    node = Node(
+        local.title, local.value, text=local.absence or local.type, type_name=local.type and java_type(local.type)
+    )
     if local.type in ("Z", "C"):
         node.text = wording(vm).value(local) if local.value is not None else node.text
     elif local.type not in hotspot.PRIMITIVE_CODES and isinstance(local.value, int):

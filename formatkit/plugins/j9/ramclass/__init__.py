@@ -57,6 +57,7 @@ class Fields(OpenJ9Format):
         Column("hidden", "boolean", "whether it is the VM's own"),
     )
     identity = ("class", "declared_in", "name")
+    named_by = ("class", "name")
     reads_user_data = False
     requires = j9.LAYOUT_FIELDS
 
