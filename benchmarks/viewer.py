@@ -1,7 +1,8 @@
 """How quickly the viewer answers.
 
 Times are the CPU time of the whole process, so that they hold on a busy machine. A stall thus counts what
-the jobs did while they kept the GUI thread from the GIL.
+the jobs did while they kept the GUI thread from the GIL. It never counts for more than the clock does, since
+numpy and reads of a file go on beside the GUI thread, on another core.
 """
 
 from __future__ import annotations
@@ -11,6 +12,8 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QObject, Qt, QTimer
@@ -29,6 +32,7 @@ from formatkit_gui.state.request import Request
 from formatkit_gui.window import Window
 from tests.support import viewer_parcels
 
+_MS_BETWEEN_REPAINTS = 250
 _UNTIL_USABLE = """
 import os, sys, pathlib, formatkit
 from formatkit_gui import app
@@ -51,16 +55,25 @@ def until_usable(core: Path, folder: Path) -> float:
 
 def longest_stall(window: Window, action: Callable[[], object]) -> float:
     """The longest that the GUI thread did not run, in an action and in all that it sets off."""
-    beats = [time.process_time()]
+    beats = [_now()]
     heart = QTimer(timerType=Qt.TimerType.PreciseTimer)
-    heart.timeout.connect(lambda: beats.append(time.process_time()))
+    heart.timeout.connect(lambda: beats.append(_now()))
     heart.start(1)
+    # As if the user kept moving the window, so that long work meets painting.
+    painter = QTimer()
+    painter.timeout.connect(window.update)
+    painter.start(_MS_BETWEEN_REPAINTS)
     loop, end = QEventLoop(), QTimer()
     end.timeout.connect(lambda: window.jobs.busy or loop.quit())
     end.start(150)
     QTimer.singleShot(0, action)
     loop.exec()
-    return max(later - earlier for earlier, later in zip(beats, [*beats[1:], time.process_time()], strict=True))
+    gaps = pairwise([*beats, _now()])
+    return max(min(cpu - earlier_cpu, clock - earlier_clock) for (earlier_cpu, earlier_clock), (cpu, clock) in gaps)
+
+
+def _now() -> tuple[float, float]:
+    return time.process_time(), time.perf_counter()
 
 
 def repaint(widget: QWidget) -> float:
@@ -96,6 +109,8 @@ def actions(window: Window) -> Iterator[tuple[str, Callable[[], object]]]:
     yield "list the regions", lambda: workspace.reveal("regions")
     yield "drag the scroll bar", lambda: (bar := panels.bytes.view.scroll_bar).setValue(bar.maximum() // 2)
     yield "go back", workspace.session.navigator.back
+    for name in [name for name in panels.docks if ":" in name]:
+        yield f"open {name}", partial(workspace.reveal, name)
 
 
 def within(work: str, seconds: float, most: float) -> Outcome:
@@ -121,7 +136,7 @@ def outcomes(name: str, core: Path, registry: formatkit.Registry, folder: Path) 
     yield within(f"Viewer, {name}: repaint {len(view.rows())} rows of {view.cells.width} bytes", repaint(view), 0.016)
     worst = max(stalls, key=stalls.__getitem__)
     yield within(f"Viewer, {name}: longest stall in {len(stalls)} actions ({worst})", stalls[worst], 0.1)
-    window.close()
+    window.close_at_once()
     del timers
 
 

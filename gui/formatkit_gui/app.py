@@ -22,6 +22,8 @@ from formatkit_gui.smoothness import keep_smooth
 from formatkit_gui.state.request import Request
 from formatkit_gui.window import Window
 
+SCREENSHOT_SIZE = 1280, 800
+
 
 def application(platform: str | None = None) -> QApplication:
     if platform == "offscreen":
@@ -50,7 +52,7 @@ def run(request: Request | None, registry: Registry) -> int:
     keep_smooth(window.jobs, window)
     sys.excepthook = partial(_survive, window)
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: window.close())
+        signal.signal(number, lambda *_: window.close_at_once())
     window.show()
     if request:
         window.open(request)
@@ -64,6 +66,7 @@ def screenshot(request: Request | None, registry: Registry, path: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         window = Window(registry, Preferences(Path(folder)))
         try:
+            window.resize(*SCREENSHOT_SIZE)
             window.show()
             if request:
                 # The picture of one structure must not wait for all the others to be listed.
@@ -75,7 +78,7 @@ def screenshot(request: Request | None, registry: Registry, path: Path) -> None:
             if not window.grab().save(str(path), "PNG"):
                 raise UsageError(f"cannot write {path}; check that its folder exists and may be written")
         finally:
-            window.close()
+            window.close_at_once()
 
 
 def settle(window: Window) -> None:

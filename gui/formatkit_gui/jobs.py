@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QObject, Qt, Signal
 
 from formatkit import Cancelled, FormatkitError
+from formatkit_gui.right_of_way import give_way, giving_way, right_of_way
 
 T = TypeVar("T")
 
@@ -45,7 +46,7 @@ class Jobs(QObject):
     """Runs work on threads, and calls back on the GUI thread.
 
     A channel runs one job at a time, and only its latest counts: an earlier one is stopped at its next
-    report of progress, and its results are dropped.
+    report of progress, and its results are dropped. Each open input has a `scope`, with channels of its own.
     """
 
     failed = Signal(str)
@@ -56,20 +57,37 @@ class Jobs(QObject):
         super().__init__(parent)
         self._running: dict[str, _Worker] = {}
         self._waiting: dict[str, Job] = {}
-        self.last_asked_at = time.monotonic()
+        self._scopes: list[Jobs] = []
+        self._asked_at = time.monotonic()
+        self.in_sight = True
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+
+    def scope(self) -> Jobs:
+        """Its jobs count as this one's too, but the user is waiting for them only while it is `in_sight`."""
+        self._scopes.append(scope := Jobs(self))
+        scope.failed.connect(self.failed)
+        scope.cancelled.connect(self.cancelled)
+        return scope
+
+    def end_scope(self, scope: Jobs, grace: float = 0) -> None:
+        scope.drop_all(grace)
+        self._scopes.remove(scope)
+        scope.deleteLater()
 
     @property
     def busy(self) -> bool:
-        return bool(self._running)
+        return bool(self._running) or any(scope.busy for scope in self._scopes)
+
+    @property
+    def last_asked_at(self) -> float:
+        return max([self._asked_at, *(scope.last_asked_at for scope in self._scopes)])
 
     def runs(self, *channels: str) -> bool:
         return any(channel in self._running for channel in channels)
 
     def labelled(self) -> list[Job]:
         """The jobs that the user is waiting for, oldest first."""
-        jobs = [*(worker.job for worker in self._running.values()), *self._waiting.values()]
-        return [job for job in jobs if job.label and not job.cancelled]
+        return [job for jobs in self._in_sight() for job in jobs._labelled()]
 
     def run(
         self,
@@ -95,7 +113,7 @@ class Jobs(QObject):
     ) -> None:
         """Give `each` the results of `work` as they come."""
         job = Job(channel, work, each, finished, failed or self.failed.emit, label)
-        self.last_asked_at = job.asked_at
+        self._asked_at = job.asked_at
         if earlier := self._running.get(channel):
             earlier.job.cancelled = True
             self._waiting[channel] = job
@@ -110,9 +128,10 @@ class Jobs(QObject):
 
     def cancel(self) -> None:
         """Stop what the user is waiting for."""
-        for job in self.labelled():
-            self.drop(job.channel)
-            self.cancelled.emit(job.channel)
+        for jobs in self._in_sight():
+            for job in jobs._labelled():
+                jobs.drop(job.channel)
+                jobs.cancelled.emit(job.channel)
 
     def drop_all(self, grace: float = 0) -> None:
         """Forget every job, giving their threads `grace` seconds in all to clean up."""
@@ -122,6 +141,13 @@ class Jobs(QObject):
         for worker in workers:
             worker.join(max(0, deadline - time.monotonic()))
 
+    def _in_sight(self) -> list[Jobs]:
+        return [jobs for jobs in (self, *self._scopes) if jobs.in_sight]
+
+    def _labelled(self) -> list[Job]:
+        jobs = [*(worker.job for worker in self._running.values()), *self._waiting.values()]
+        return [job for job in jobs if job.label and not job.cancelled]
+
     def _start(self, job: Job) -> None:
         self._running[job.channel] = _Worker(job, self._work)
         self._running[job.channel].start()
@@ -129,9 +155,10 @@ class Jobs(QObject):
     def _work(self, job: Job) -> None:
         last: Callable[[], object] | None = job.finished
         try:
-            for result in job.work():
-                checkpoint()
-                self._post(partial(self._deliver, job, partial(job.each, result)))
+            with giving_way():
+                for result in job.work():
+                    checkpoint()
+                    self._post(partial(self._deliver, job, partial(job.each, result)))
         except Cancelled:
             last = None
         except (Exception, SystemExit) as error:
@@ -143,7 +170,8 @@ class Jobs(QObject):
             self._posted.emit(call)
 
     def _call(self, call: Callable[[], None]) -> None:
-        call()
+        with right_of_way():
+            call()
 
     def _deliver(self, job: Job, call: Callable[[], object] | None) -> None:
         if call and not job.cancelled:
@@ -159,6 +187,7 @@ class Jobs(QObject):
 
 def checkpoint() -> None:
     """Stop the job of this thread, if it is no longer wanted."""
+    give_way()
     if isinstance(worker := threading.current_thread(), _Worker) and worker.job.cancelled:
         raise Cancelled
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,10 +12,12 @@ from PySide6.QtWidgets import QDialog, QMenu, QToolBar, QToolButton
 
 from formatkit import __version__, printable
 from formatkit_gui.commands import COMMANDS, MENUS, OTHER_KEYS, RECENT, THEME, Command
+from formatkit_gui.jobs import Jobs
 from formatkit_gui.state.request import Request
 from formatkit_gui.widgets.icons import icon
-from formatkit_gui.widgets.parts import column, entry, frame, row
+from formatkit_gui.widgets.parts import column, entry, frame, on_keys, row
 from formatkit_gui.widgets.rows import Heading, ListView
+from formatkit_gui.widgets.suggestions import Suggestions
 from formatkit_gui.widgets.theme import THEMES, apply_theme
 from formatkit_gui.workspace import Workspace
 
@@ -26,8 +29,23 @@ _TOOLS = (
     {"overview": "Overview", "explore": "Explore"},
     {"back": "", "forward": ""},
     {"decode": "Decode as…", "find": "Find", "watch": "Watch", "bookmark": "Bookmark"},
+    {"compare": "Compare"},
 )
-_ON_BYTES = ("follow", "pointers", "decode", "watch", "bookmark", "copy_hex", "copy_text", "copy_address")
+_ON_BOTH = (
+    "follow",
+    "pointers",
+    "decode",
+    "watch",
+    "bookmark",
+    "copy_hex",
+    "copy_text",
+    "copy_c",
+    "copy_base64",
+    "copy_address",
+    "save_selection",
+)
+_ON_TREE = ("edit_value", "expand", "collapse", *_ON_BOTH)
+_ON_BYTES = (*_ON_BOTH, "paste")
 
 
 class Menus(QObject):
@@ -37,9 +55,11 @@ class Menus(QObject):
         self.actions = {command.name: self._action(command) for command in COMMANDS}
         self.recent = QMenu(RECENT, window)
         self.themes = QMenu(THEME, window)
-        self.address = entry("Go to an address or a sum (Ctrl+G)", "go")
+        self.address = entry("Go to an address or a name (Ctrl+G)", "go")
         self.address.setFixedWidth(290)
         self.address.returnPressed.connect(self._go)
+        self.suggestions = Suggestions(self.address, self._completions)
+        self.suggestions.taken.connect(self._go)
         self.recent.aboutToShow.connect(self._list_recent)
         self._list_themes()
         self._fill_menu_bar()
@@ -49,19 +69,18 @@ class Menus(QObject):
     def adopt(self, workspace: Workspace) -> None:
         """Offer the commands in a new workspace's context menus, and follow its state."""
         explorer, session = workspace.explorer, workspace.session
-        for panel in (explorer.tree, explorer.bytes.view):
+        for panel, names in ((explorer.tree, _ON_TREE), (explorer.bytes.view, _ON_BYTES)):
             panel.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-            panel.addActions([self.actions[name] for name in _ON_BYTES])
+            panel.addActions([self.actions[name] for name in names])
+        on_keys(explorer.tree.view, "F2", self.actions["edit_value"].trigger)
         explorer.instances.table.export_menu.addActions([self.actions["export_csv"], self.actions["export_json"]])
         for signal in (workspace.currentChanged, session.navigator.moved, session.bytes_changed):
             signal.connect(self.update)
-        self.actions["unlock"].setChecked(False)
-        self.update()
 
     def update(self) -> None:
         workspace = self._window.workspace
         enabled = {command.name: workspace is not None for command in COMMANDS if command.on_input}
-        enabled |= dict.fromkeys(("go", "unlock", "close"), workspace is not None)
+        enabled |= dict.fromkeys(("go", "compare"), workspace is not None) | {"close": bool(self._window.pages)}
         if workspace:
             navigator, edits = workspace.session.navigator, workspace.session.edits
             enabled |= {"back": bool(navigator.past), "forward": bool(navigator.future)}
@@ -75,11 +94,6 @@ class Menus(QObject):
     def ask_address(self) -> None:
         self.address.setFocus()
         self.address.selectAll()
-
-    def apply_unlock(self) -> None:
-        if workspace := self._window.workspace:
-            workspace.explore()
-            workspace.explorer.unlock(self.actions["unlock"].isChecked())
 
     def show_keys(self) -> None:
         keys = [(command.text.replace("&", "").rstrip("…"), ", ".join(command.keys.split())) for command in COMMANDS]
@@ -111,6 +125,12 @@ class Menus(QObject):
         if (workspace := self._window.workspace) and self.address.text().strip():
             self._window.banner.tell("")
             workspace.session.attempt(partial(workspace.go_to, self.address.text()))
+
+    def _completions(self, text: str) -> tuple[Jobs, Callable[[], list[str]]] | None:
+        workspace, text = self._window.workspace, text.strip()
+        if workspace is None or len(text) < 2 or text[0] in "0123456789+-":
+            return None
+        return workspace.jobs, partial(workspace.completions, text)
 
     def _fill_menu_bar(self) -> None:
         submenus = {RECENT: self.recent, THEME: self.themes}

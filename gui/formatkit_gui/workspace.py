@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TextIO
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 
 import formatkit
-from formatkit import Finding, Format, Input, UsageError, parse_address
+from formatkit import Finding, Format, Input, UsageError
 from formatkit_gui.explorer import Explorer
 from formatkit_gui.panels.decode_as import DecodeAsForm
 from formatkit_gui.panels.overview import Overview
 from formatkit_gui.panels.status import SessionStatus
+from formatkit_gui.panels.value_form import ValueForm
 from formatkit_gui.preferences import Preferences
-from formatkit_gui.state.exports import export
-from formatkit_gui.state.request import Target, is_spec
+from formatkit_gui.state import names
+from formatkit_gui.state.exports import export, save_bytes
+from formatkit_gui.state.outline import Route
+from formatkit_gui.state.request import Request, Target, is_spec
 from formatkit_gui.state.session import Session
 from formatkit_gui.state.survey import Listing
 from formatkit_gui.widgets.forms import ask_path
@@ -26,11 +31,15 @@ from formatkit_gui.widgets.forms import ask_path
 class Workspace(QStackedWidget):
     """Two pages: the overview, and the explorer. `status` is for the window's status bar."""
 
+    options_wanted = Signal()
+
     def __init__(self, session: Session, preferences: Preferences, parent: QWidget) -> None:
         # Parents are given at once, since each change of parent styles all that lies below anew.
         super().__init__(parent)
         self.resize(parent.size())
         self.session = session
+        self.jobs = session.jobs
+        self.title = session.request.title
         self.overview = Overview(session)
         self.explorer = Explorer(session, preferences, self)
         self.status = SessionStatus(session)
@@ -38,9 +47,12 @@ class Workspace(QStackedWidget):
         self.addWidget(self.explorer)
         self.overview.format_chosen.connect(self._show_format)
         self.overview.finding_chosen.connect(self._show_finding)
-        self.overview.panel_chosen.connect(self.reveal)
+        self.overview.panel_chosen.connect(self._show_panel)
+        self.overview.options_chosen.connect(self.options_wanted)
+        session.navigator.keepers.append(lambda: partial(self.setCurrentIndex, self.currentIndex()))
         self.status.findings_chosen.connect(partial(self.reveal, "findings"))
         session.navigator.moved.connect(self.explore)
+        session.specs.compiled.connect(self._show_faulty_spec)
         session.navigator.problem.connect(lambda message: self.explore() if message else None)
 
     def start(self) -> None:
@@ -50,14 +62,34 @@ class Workspace(QStackedWidget):
         if session.request.watches:
             self.reveal("watches", focus=False)
         session.watches.changed.connect(partial(self.reveal, "watches", focus=False))
-        session.bookmarks_changed.connect(partial(self.reveal, "bookmarks", focus=False))
+        self.explorer.bookmarks.added.connect(partial(self.reveal, "bookmarks", focus=False))
         session.jobs.run(
             "start", partial(_first_format, session), self._begin, failed=self._begin_anyway, label="Opening"
         )
 
-    def close_input(self) -> None:
+    def unsaved(self) -> list[str]:
+        self.explorer.spec.flush()
+        return self.session.unsaved
+
+    def save_unsaved(self) -> None:
+        self.explorer.spec.save()
+        if self.session.unsaved:
+            self.save_as()
+
+    def as_it_stands(self) -> Request:
+        """The request that would open the input again at the same place."""
+        request, outline = self.session.request, self.session.navigator.outline
+        if outline is None or outline.target.member:
+            return replace(request, patches=())
+        target = outline.target
+        return replace(request, format=target.format, at=target.at, options=target.options, patches=())
+
+    def save_state(self) -> None:
         self.explorer.bookmarks.save_notes()
         self.explorer.remember_layout()
+
+    def close_input(self) -> None:
+        self.save_state()
         self.session.close()
 
     def explore(self) -> None:
@@ -74,24 +106,47 @@ class Workspace(QStackedWidget):
         self.explorer.reveal(panel, focus)
 
     def go_to(self, text: str) -> None:
-        """To an address or a sum. One that starts with + or - counts from the cursor."""
-        selection, text = self.session.selection, text.strip()
-        address = parse_address(f"{selection.cursor:#x}{text}" if text[:1] in ("+", "-") else text)
+        """To an address, a sum, a field's path or a name. A sum that starts with + or - counts from the cursor."""
+        session, text = self.session, text.strip()
+        selection, navigator = session.selection, session.navigator
+        if (address := names.address_of(text, selection)) is None:
+            look_up = partial(names.look_up, session.input, navigator.outline, text)
+            session.jobs.run("name", look_up, self._go_to_named, failed=session.problem.emit, label="Looking for it")
+            return
+        navigator.depart()
         self.reveal("bytes")
-        main = self.session.spaces.main
-        self.session.navigator.go_within(
-            selection.space if selection.space.memory.region_at(address) else main, address
+        navigator.go_within(
+            selection.space if selection.space.memory.region_at(address) else session.spaces.main, address
         )
 
+    def completions(self, text: str) -> list[str]:
+        return list(map(str, names.suggestions(self.session.input, self.session.navigator.outline, text)))
+
     def follow(self) -> None:
-        """The selected node's link or, with none, the pointer under the cursor."""
+        """The selected node's link or, with none, the pointer under the cursor of the bytes."""
         navigator, selection = self.session.navigator, self.session.selection
-        if not (navigator.item and navigator.follow(navigator.item)):
-            memory = selection.space.memory
-            data, absent = memory.peek(selection.cursor, memory.word_size)
-            if absent:
-                raise memory.fault(selection.cursor + absent.index(1))
-            navigator.go_to(int.from_bytes(data, memory.endian), member=selection.space.member)
+        if navigator.item and navigator.follow(navigator.item):
+            return
+        if navigator.item and not self.explorer.bytes.view.hasFocus():
+            raise UsageError(f"{navigator.item.label} leads nowhere; in the bytes, F12 follows the word at the cursor")
+        memory = selection.space.memory
+        data, absent = memory.peek(selection.cursor, memory.word_size)
+        if absent:
+            raise memory.fault(selection.cursor + absent.index(1))
+        navigator.go_to(int.from_bytes(data, memory.endian), member=selection.space.member)
+
+    def edit_value(self) -> None:
+        ValueForm(self, self.session).open()
+
+    def save_selection(self) -> None:
+        selection = self.session.selection
+        part = range(selection.start, selection.start + selection.size)
+        save = partial(save_bytes, selection.space.memory, part, self.session.request.path)
+        self._ask_to_write("Save the selected bytes", f"{selection.start:x}.bin", save)
+
+    def new_spec(self) -> None:
+        self.reveal("spec")
+        self.explorer.spec.ask_for_new()
 
     def decode_as(self) -> None:
         if (space := self.session.selection.space).input is None:
@@ -128,9 +183,17 @@ class Workspace(QStackedWidget):
         self.session.note.emit(f"Copied {text[:60]}{'…' * (len(text) > 60)}")
 
     def save_as(self) -> None:
-        input = self.session.selection.space.input or self.session.input
-        name = Path(input.name if self.session.request.path else "bytes")
-        self._ask_to_write("Save a copy with the edits", f"{name.stem}-edited{name.suffix}", input.save_copy)
+        session, edited = self.session, self.session.spaces.edited()
+        space = session.selection.space if session.selection.space in edited or not edited else edited[0]
+        input, index = space.input or session.input, session.edits.index()
+        name = Path(input.name if session.request.path else "bytes")
+
+        def saved() -> None:
+            # Each member of an archive is saved by itself.
+            if len(edited) < 2 and index == session.edits.index():
+                session.edits.setClean()
+
+        self._ask_to_write("Save a copy with the edits", f"{name.stem}-edited{name.suffix}", input.save_copy, saved)
 
     def export_table(self, suffix: str) -> None:
         table = self.explorer.instances.table
@@ -146,6 +209,13 @@ class Workspace(QStackedWidget):
             "Export the tree", outline.format, "json", partial(formatkit.write_tree_json, outline.root.node)
         )
 
+    def _go_to_named(self, found: Target | Route) -> None:
+        if isinstance(found, Target):
+            self.session.navigator.show(found)
+        else:
+            self.session.navigator.reveal(found)
+            self.reveal("tree")
+
     def _ask_to_export(self, title: str, format: Format, suffix: str, write: Callable[[TextIO], None]) -> None:
         def work(path: Path) -> None:
             with self.session.input.registry.blaming(format):
@@ -153,13 +223,18 @@ class Workspace(QStackedWidget):
 
         self._ask_to_write(title, f"{Path(format.name).name}.{suffix}", work)
 
-    def _ask_to_write(self, title: str, name: str, write: Callable[[Path], None]) -> None:
+    def _ask_to_write(
+        self, title: str, name: str, write: Callable[[Path], None], then: Callable[[], None] | None = None
+    ) -> None:
         session = self.session
 
+        def written(path: Path) -> None:
+            session.note.emit(f"Wrote {path}")
+            if then:
+                then()
+
         def start(path: Path) -> None:
-            session.jobs.run(
-                f"write {path}", partial(write, path), lambda _: session.note.emit(f"Wrote {path}"), label="Writing"
-            )
+            session.jobs.run(f"write {path}", partial(write, path), lambda _: written(path), label="Writing")
 
         ask_path(self, title, start, near=session.request.path, save_as=name)
 
@@ -170,7 +245,7 @@ class Workspace(QStackedWidget):
             self.explore()
             if listing:
                 session.survey.ask_for(listing)
-                self.explorer.instances.choose(listing.format.name, target.at or not decodes)
+                self.explorer.instances.choose(listing.format.name, not decodes)
             if decodes:
                 session.navigator.show(target)
             elif not request.watches:
@@ -179,6 +254,8 @@ class Workspace(QStackedWidget):
             session.navigator.go_to(request.at)
         elif not (session.input.source.process or session.input.source.archive or session.input.source.identified):
             self.explore()
+        if not first and request.at is None:
+            session.navigator.begin()
         if request.scan:
             session.survey.start()
 
@@ -191,11 +268,21 @@ class Workspace(QStackedWidget):
             self.session.problem.emit(message)
         self.session.survey.start()
 
+    def _show_faulty_spec(self, path: str, fault: str) -> None:
+        if fault and not QApplication.activeModalWidget():
+            self.reveal("spec", focus=False)
+
     def _show_format(self, name: str) -> None:
+        self.session.navigator.depart()
         self.reveal("instances")
-        self.explorer.instances.choose(name, wanted=True)
+        self.explorer.instances.choose(name, opens_first=True)
+
+    def _show_panel(self, name: str) -> None:
+        self.session.navigator.depart()
+        self.reveal(name)
 
     def _show_finding(self, finding: Finding) -> None:
+        self.session.navigator.depart()
         self.reveal("findings")
         self.explorer.findings.choose(finding)
 

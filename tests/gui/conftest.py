@@ -26,15 +26,15 @@ def start(qtbot, tmp_path):
     """Starts the viewer with the parcel format, the ones given, or the installed ones. Settings last for the test."""
     windows = []
 
-    def start(*parts, installed=False):
-        for window in windows:
-            window.close()
+    def start(*parts, installed=False, beside=False):
+        for window in () if beside else windows:
+            window.close_at_once()
         own = {"sources": sources, "post": viewer_parcels.Plugin(*(parts or [viewer_parcels.Parcel()]))}
         registry = formatkit.Registry() if installed else formatkit.Registry(own, installed=False)
         windows.append(Window(registry, Preferences(tmp_path / "settings")))
-        qtbot.addWidget(windows[-1])
+        qtbot.addWidget(windows[-1], before_close_func=Window.close_at_once)
         user = User(qtbot, windows[-1])
-        user.window.resize(1280, 800)
+        user.window.resize(1600, 900)
         return user
 
     return start

@@ -31,7 +31,7 @@ def test_a_watched_relocation(start, specimen):
     user.click_on("hotspot.reloc")
     user.press("Ctrl+L")
     user.type("type=section_word format_name=pcrel_addr", then="Return")
-    user.press("Down", "F9", "Return")
+    user.press("Home", "F9", "Return")
     record, fields = user.path, user.panels.inspector.bits.word.fields
     assert [(field.name, field.mask) for field in fields] == [("type", 0xF000), ("format", 0x0C00), ("offset", 0x03FF)]
     assert user.selected[1] == 2

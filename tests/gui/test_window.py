@@ -7,15 +7,16 @@ from pathlib import Path
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent
-from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel
 
 import formatkit
 from formatkit.testing import Image
 from formatkit_gui.commands import COMMANDS
 from formatkit_gui.explorer import PANELS
+from formatkit_gui.preferences import Preferences
 from formatkit_gui.state.request import Request
 from formatkit_gui.widgets import theme
+from formatkit_gui.window import Window
 from tests.support.viewer_parcels import BASE, MARKUP, Faulty, Parcel, Slow, at, parcel_bytes
 from tests.support.viewer_user import LEFT, NO_MODIFIER
 
@@ -66,7 +67,7 @@ def test_a_dropped_file_opens_and_is_then_among_the_recent(start, core):
 
 def test_pasted_hex_opens_from_the_menu(start):
     user = start()
-    user.press("Alt+F", "P")
+    user.press("Ctrl+Alt+O")
     user.type("hex:ca fe", then="Return")
     assert user.session.input.memory.read(0, 2) == b"\xca\xfe"
     assert "Decode as" in user.tree.placeholder
@@ -115,7 +116,7 @@ def test_a_plugins_exception_becomes_a_message(start, core, part):
     user = start(Parcel(), Faulty(part)).open(core, "faulty", BASE)
     said = [user.texts(), user.table.view.placeholder, *(row[-1] for row in user.cells(user.panels.findings.list))]
     assert f"post failed in faulty: ZeroDivisionError: bad {part}" in "\n".join(said)
-    user.click_row(user.panels.instances.formats, 1)
+    user.choose(user.panels.instances.formats, "parcel  (5)")
     user.go_to(hex(at(1) + 16))
     assert user.node_cells("size")[1] == "20"
 
@@ -133,7 +134,7 @@ def test_names_from_a_dump_stay_plain_text(user):
 def test_every_panel_is_reached_by_its_key(user):
     for number, name in enumerate(PANELS, 1):
         user.press(f"Ctrl+{number}")
-        assert user.panels.docks[name].isAncestorOf(QApplication.focusWidget())
+        assert user.panels.panel(name).isAncestorOf(QApplication.focusWidget())
     user.press("Ctrl+0")
     assert user.window.workspace.overview.isVisible()
 
@@ -145,17 +146,43 @@ def test_no_two_commands_share_keys_and_the_manual_has_them_all():
     assert [each for each in keys if f"`{each}`" not in manual] == []
 
 
-def test_docks_remember_their_place(user, start, core):
-    user.press("Alt+V", "M")
-    inspector = user.panels.docks["inspector"]
-    QTest.mouseClick(inspector.findChild(object, "qt_dockwidget_closebutton"), LEFT)
-    user.panels.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, user.panels.docks["bytes"])
+def test_panels_remember_their_place(user, start, core):
+    user.click_on("Inspector")
+    user.panels.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, user.panels.docks["instances"])
     user = start().open(core, "parcel", BASE)
-    assert user.panels.dockWidgetArea(user.panels.docks["bytes"]) == Qt.DockWidgetArea.LeftDockWidgetArea
+    assert user.panels.dockWidgetArea(user.panels.docks["instances"]) == Qt.DockWidgetArea.BottomDockWidgetArea
     assert not user.panels.inspector.isVisible()
     user.press("Alt+V", "R")
     assert user.panels.inspector.isVisible()
-    assert user.panels.docks["bytes"].x() > user.panels.docks["tree"].x()
+    assert user.panels.dockWidgetArea(user.panels.docks["instances"]) == Qt.DockWidgetArea.LeftDockWidgetArea
+
+
+def test_four_lists_fit_a_small_screen_beside_a_tree_and_bytes_of_full_height(start, core):
+    user = start()
+    user.window.resize(1350, 720)
+    user.open(core, "parcel", BASE).press("Ctrl+2", "Ctrl+3", "Ctrl+4")
+    panels = user.panels
+    assert [panels.panel(name).isVisible() for name in ("instances", "findings", "watches", "find")] == [True] * 4
+    assert panels.tree.height() == panels.bytes.height() > panels.height() - 12
+    user.press("Ctrl+5", "Ctrl+6", "Ctrl+9", "Ctrl+Shift+K")
+    assert user.window.size().toTuple() == (1350, 720)
+
+
+def test_the_first_window_fits_the_screen(qtbot, registry, tmp_path):
+    qtbot.addWidget(window := Window(registry, Preferences(tmp_path)))
+    room = window.screen().availableSize()
+    assert (window.width() < room.width(), window.height() < room.height() - 30) == (True, True)
+
+
+def test_the_panel_with_the_focus_is_lit(user):
+    def lit():
+        edges = {name: user.panels.panel(name).grab().toImage().pixelColor(40, 0).name() for name in ("tree", "bytes")}
+        return [name for name, colour in edges.items() if colour == theme.LIGHT.accent]
+
+    user.press("Ctrl+7")
+    assert lit() == ["tree"]
+    user.press("Ctrl+8")
+    assert lit() == ["bytes"]
 
 
 def test_the_theme_is_chosen_in_the_menu_and_kept(user, start, core):

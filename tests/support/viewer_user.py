@@ -117,9 +117,9 @@ class User:
         self.wait()
 
     def click_on(self, text):
-        """The one visible button that says this."""
+        """The one visible button or link that says this."""
         buttons = [each for each in self.window.findChildren(QAbstractButton) if each.isVisible()]
-        (button,) = [each for each in buttons if (each.title if isinstance(each, Choice) else each.text()) == text]
+        (button,) = [each for each in buttons if getattr(each, "title", each.text()) == text]
         self.click(button)
 
     def click_row(self, view, row, double=False):
@@ -137,6 +137,23 @@ class User:
 
     def click_byte(self, address, **keywords):
         self.click(self.hex, self.hex.byte_rect(address).center().toPoint(), **keywords)
+
+    def command(self, name):
+        """One that has no keys."""
+        self.window.menus.actions[name].trigger()
+        self.wait()
+
+    def menu(self, view, row, column, text):
+        """Picks an entry of a cell's context menu."""
+        view.customContextMenuRequested.emit(view.visualRect(view.model().index(row, column)).center())
+        menu = QApplication.activePopupWidget()
+        (action,) = (action for action in menu.actions() if action.text() == text)
+        self.click(menu, menu.actionGeometry(action).center())
+
+    def answer(self, text):
+        """Presses a button of the dialog."""
+        (button,) = (each for each in self.dialog.findChildren(QAbstractButton) if each.text().replace("&", "") == text)
+        self.click(button)
 
     def go_to(self, text):
         self.press("Ctrl+G")

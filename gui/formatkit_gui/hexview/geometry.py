@@ -27,7 +27,6 @@ class Geometry:
         metrics = QFontMetricsF(font)
         # Measured over a run, since a character's advance is no whole number of pixels.
         char, line = metrics.horizontalAdvance("0" * 64) / 64, round(metrics.height()) + 4
-        digits = max(6, digits)
         choices = [cls(char, line, metrics.ascent() + 2, digits, group, width) for width in (32, 16, 8)]
         return next((choice for choice in choices if choice.right <= room), choices[-1])
 
@@ -70,9 +69,12 @@ class Geometry:
     def text_rect(self, row: int, low: int, high: int) -> QRectF:
         return QRectF(self.text_left + low * self.char, self.top(row) + 1, (high - low) * self.char, self.line - 2)
 
+    def is_text(self, point: QPointF) -> bool:
+        return point.x() >= self.text_left - self.char / 2
+
     def cell_at(self, point: QPointF) -> tuple[int, int]:
         """The row, which may lie outside the view, and the nearest column."""
-        if point.x() >= self.text_left - self.char / 2:
+        if self.is_text(point):
             column = int((point.x() - self.text_left) / self.char)
         else:
             chars = (point.x() - self.hex_left) / self.char + 0.5

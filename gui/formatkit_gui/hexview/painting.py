@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
-from formatkit import byte_count
+from formatkit import Memory, byte_count
 from formatkit_gui.hexview.geometry import Geometry
 from formatkit_gui.state.selection import ascii_text
 from formatkit_gui.state.session import Session
@@ -19,6 +20,13 @@ from formatkit_gui.widgets.theme import colours, faded
 # A container's bytes are only framed, so that its fields still show.
 _LONGEST_SOLID_SELECTION = 32
 _DIGITS = [f"{byte:02x}" for byte in range(256)]
+
+
+class Typing(NamedTuple):
+    """Where the keys write, and the first digit of a byte that still lacks its second."""
+
+    in_text: bool
+    digit: str
 
 
 class Painting:
@@ -35,7 +43,7 @@ class Painting:
         self._start, self._end = rows[0].address, rows[-1].address + geometry.width
         self._solid = session.selection.size <= _LONGEST_SOLID_SELECTION
 
-    def paint(self, fields: FieldMap | None, hovered: range, focused: bool) -> None:
+    def paint(self, fields: FieldMap | None, hovered: range, typing: Typing | None, other: Memory | None) -> None:
         self._painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._header()
         if fields:
@@ -46,13 +54,16 @@ class Painting:
         damage = [each for each in damage if self._start - each[1] < each[0] < self._end]
         for start, size, severity in damage:
             self._fill(start, size, QColor(self._look.error_wash if severity == "error" else self._look.warning_wash))
+        if other:
+            self._differences(other)
         self._fill(hovered.start, hovered.stop - hovered.start, faded(self._look.text, 0.08))
         self._selected()
         self._bytes()
         for start, size, severity in damage:
             self._outline(start, size, QPen(QColor(self._look.of_severity(severity)), 1.5))
         self._marks()
-        self._cursor(focused)
+        if typing:
+            self._cursor(typing)
 
     def _header(self) -> None:
         geometry = self._geometry
@@ -128,9 +139,25 @@ class Painting:
                     level = rect.bottom() if kind == "load" else rect.top()
                     self._painter.drawLine(QLineF(rect.left(), level, rect.right(), level))
 
-    def _cursor(self, focused: bool) -> None:
-        if focused:
-            self._outline(self._selection.cursor, 1, QPen(QColor(self._look.text), 1.2))
+    def _differences(self, other: Memory) -> None:
+        width = self._geometry.width
+        for row in self._rows:
+            here, there = (memory.peek(row.address, width) for memory in (self._space.memory, other))
+            for column in range(width if here != there and not row.gap else 0):
+                lacks_it = [bool(seen.absent and seen.absent[column]) for seen in (here, there)]
+                if not lacks_it[0] and (lacks_it[1] or here.data[column] != there.data[column]):
+                    self._fill(row.address + column, 1, faded(self._look.edited, 0.3))
+
+    def _cursor(self, typing: Typing) -> None:
+        painter, geometry, look = self._painter, self._geometry, self._look
+        for line, columns in self._spans(self._selection.cursor, 1):
+            cell = (geometry.text_rect if typing.in_text else geometry.hex_rect)(line, columns.start, columns.stop)
+            painter.setPen(QPen(QColor(look.text), 1.2))
+            painter.setBrush(QColor(look.base) if typing.digit else Qt.BrushStyle.NoBrush)
+            painter.drawRect(cell.adjusted(0, -1, 0, 1))
+            if typing.digit:
+                painter.setPen(QColor(look.edited))
+                painter.drawText(cell, Qt.AlignmentFlag.AlignCenter, f"{typing.digit}_")
 
     def _fill(self, start: int, size: int, colour: QColor) -> None:
         for line, columns in self._spans(start, size):

@@ -7,7 +7,7 @@ import string
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QHelpEvent,
@@ -21,12 +21,13 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QSizePolicy, QToolTip, QWidget
 
-from formatkit import value_text
+from formatkit import Memory, UsageError, value_text
 from formatkit_gui.hexview.geometry import Geometry
-from formatkit_gui.hexview.painting import Painting
+from formatkit_gui.hexview.painting import Painting, Typing
 from formatkit_gui.hexview.scrollbar import SpaceScrollBar
 from formatkit_gui.state.session import Session
 from formatkit_gui.state.spaces import Row
+from formatkit_gui.state.values import pasted_bytes
 from formatkit_gui.state.walks import FieldMap
 from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.parts import tip
@@ -34,12 +35,19 @@ from formatkit_gui.widgets.rows import ENTER_KEYS
 from formatkit_gui.widgets.theme import code_font, colours
 
 _FIELDS_AHEAD = 1024
+_LEAST_WIDTH = 240
 _LONGEST_VALUE = 200
-_WHEEL_UNITS_A_ROW = 40
+_WHEEL_UNITS_A_ROW, _WHEEL_UNITS_A_NOTCH = 40, 120
 
 
 class HexView(QWidget):
-    """`top` is the address of the first row. The panel places `scroll_bar` beside the view."""
+    """`top` is the address of the first row. The panel places `scroll_bar` beside the view.
+
+    Keys write text while the cursor is `in_text`, and else hex digits. Bytes that differ in `other` are marked.
+    """
+
+    scrolled = Signal(object)
+    zoomed = Signal(int)
 
     def __init__(self, session: Session) -> None:
         super().__init__(accessibleName="Bytes", mouseTracking=True, focusPolicy=Qt.FocusPolicy.StrongFocus)
@@ -54,7 +62,9 @@ class HexView(QWidget):
         self._fields: FieldMap | None = None
         self._fields_asked: tuple[object, object, range] = None, None, range(0)
         self._hovered = range(0)
-        self._half_typed: int | None = None
+        self._half_typed: tuple[int, str] | None = None
+        self.in_text = False
+        self.other: Memory | None = None
         self._wheel = 0
         self.scroll_bar = SpaceScrollBar(session)
         self.scroll_bar.dragged.connect(self.scroll_to)
@@ -76,6 +86,22 @@ class HexView(QWidget):
         self._group = group
         self._refit()
 
+    def set_zoom(self, points: int) -> None:
+        """So many points more than the usual size."""
+        self._font.setPointSizeF(code_font().pointSizeF() + points)
+        self._refit()
+
+    def switch_column(self) -> None:
+        self.in_text, self._half_typed = not self.in_text, None
+        self.setFocus()
+        self.update()
+
+    def paste(self) -> None:
+        """Over the bytes from the start of the selection, as text or as hex by the column."""
+        if not (text := QApplication.clipboard().text()):
+            raise UsageError("the clipboard has no text")
+        self._write(self._selection.start, text.encode(errors="replace") if self.in_text else pasted_bytes(text))
+
     def rows(self) -> list[Row]:
         return self._selection.space.map.rows(self.top, self._lines, self.cells.width)
 
@@ -93,6 +119,7 @@ class HexView(QWidget):
         self.scroll_bar.follow(self.top, width, self._lines, all_fits=last_top <= space_map.first)
         self._ask_for_fields()
         self.update()
+        self.scrolled.emit(self.top)
 
     def describe(self, address: int) -> list[str]:
         """What hovering over a byte says."""
@@ -110,11 +137,11 @@ class HexView(QWidget):
         return lines + [f"Bookmark: {mark.name}  {mark.note}" for mark in bookmarks if mark.overlaps(address, 1)]
 
     def width_for(self, columns: int) -> int:
-        """The room that rows of so many bytes need in a 64-bit process."""
-        return math.ceil(replace(self.cells, digits=max(12, self.cells.digits), group=1, width=columns).right)
+        """The room that rows of so many bytes need."""
+        return math.ceil(replace(self.cells, width=columns).right)
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(self.width_for(8), 4 * self.cells.line)
+        return QSize(_LEAST_WIDTH, 4 * self.cells.line)
 
     @guarded
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -122,18 +149,21 @@ class HexView(QWidget):
             painter.fillRect(self.rect(), QColor(colours().base))
             if rows := self.rows():
                 painter.setFont(self._font)
-                Painting(painter, self._session, self.cells, rows).paint(self._fields, self._hovered, self.hasFocus())
+                typing = Typing(self.in_text, self._half_typed[1] if self._half_typed else "")
+                painting = Painting(painter, self._session, self.cells, rows)
+                painting.paint(self._fields, self._hovered, typing if self.hasFocus() else None, self.other)
             else:
                 painter.setPen(QColor(colours().muted))
-                empty = (
-                    "Pick a row above to see its file's bytes." if self._session.input.source.archive else "No bytes."
-                )
+                empty = "Pick a row to see its file's bytes." if self._session.input.source.archive else "No bytes."
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, empty)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._refit()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self.zoomed.emit(round(event.angleDelta().y() / _WHEEL_UNITS_A_NOTCH))
+            return
         self._wheel -= event.angleDelta().y()
         rows = int(self._wheel / _WHEEL_UNITS_A_ROW)
         self._wheel -= rows * _WHEEL_UNITS_A_ROW
@@ -143,6 +173,7 @@ class HexView(QWidget):
         address = self._address_at(event.position())
         keeps_selection = event.button() != Qt.MouseButton.LeftButton and self._selection.covers(address or 0)
         if address is not None and not keeps_selection:
+            self.in_text = self.cells.is_text(event.position())
             self._move(address, extend=bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
 
     @guarded
@@ -174,17 +205,22 @@ class HexView(QWidget):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         modifiers, modifier = event.modifiers(), Qt.KeyboardModifier
         control = bool(modifiers & modifier.ControlModifier)
+        # AltGr, which types characters, is reported as Ctrl with Alt on some systems.
+        text = event.text() if control == bool(modifiers & modifier.AltModifier) else ""
         if (address := self._destination(event.key(), control)) is not None:
             self._move(address, extend=bool(modifiers & modifier.ShiftModifier))
         elif event.matches(QKeySequence.StandardKey.Copy):
-            self._session.attempt(lambda: QApplication.clipboard().setText(self._selection.as_hex()))
+            copied = self._selection.as_text if self.in_text else self._selection.as_hex
+            self._session.attempt(lambda: QApplication.clipboard().setText(copied()))
         elif event.matches(QKeySequence.StandardKey.SelectAll):
             if region := self._selection.space.memory.region_at(self._selection.cursor):
                 self._selection.widen(self._selection.space, region.start, region.size)
         elif event.key() in ENTER_KEYS:
             self._session.navigator.go_within(self._selection.space, self._selection.cursor)
-        elif len(event.text()) == 1 and event.text() in string.hexdigits and not control:
-            self._session.attempt(partial(self._type, int(event.text(), 16)))
+        elif self.in_text and text and text.isprintable():
+            self._session.attempt(partial(self._write, self._selection.cursor, text.encode()))
+        elif len(text) == 1 and text in string.hexdigits:
+            self._session.attempt(partial(self._type, text))
         else:
             super().keyPressEvent(event)
 
@@ -198,7 +234,7 @@ class HexView(QWidget):
         QToolTip.showText(event.globalPos(), "" if address is None else tip(*self.describe(address)), self)
 
     def _fit(self) -> Geometry:
-        return Geometry.fitting(self._font, self.width(), self._selection.space.map.digits, self._group)
+        return Geometry.fitting(self._font, self.width(), self._selection.space.map.gutter_digits, self._group)
 
     def _refit(self) -> None:
         self.cells = self._fit()
@@ -225,7 +261,7 @@ class HexView(QWidget):
             self.scroll_to(self._top_above(wanted[0], self._lines // 3))
 
     def _selection_changed(self) -> None:
-        if self._half_typed != self._selection.cursor:
+        if self._half_typed and self._half_typed[0] != self._selection.cursor:
             self._half_typed = None
         self.update()
 
@@ -252,15 +288,18 @@ class HexView(QWidget):
         if not extend:
             self._session.navigator.follow_cursor()
 
-    def _type(self, digit: int) -> None:
-        space, cursor = self._selection.space, self._selection.cursor
-        old, completes = space.memory.peek(cursor, 1).data[0], self._half_typed == cursor
-        byte = (old & 0xF0) | digit if completes else (digit << 4) | (old & 0x0F)
-        self._session.edits.write(space, cursor, bytes([byte]), completes)
-        if completes:
-            self._move(space.map.step(cursor, 1))
-        else:
-            self._half_typed = cursor
+    def _type(self, digit: str) -> None:
+        """A byte is written when both its digits are there."""
+        cursor, first = self._selection.cursor, self._half_typed
+        self._half_typed = None if first else (cursor, digit.lower())
+        self.update()
+        if first:
+            self._write(cursor, bytes.fromhex(first[1] + digit))
+
+    def _write(self, address: int, data: bytes) -> None:
+        space = self._selection.space
+        self._session.edits.write(space, address, data)
+        self._move(space.map.step(address, len(data)))
 
     def _address_at(self, point: QPointF) -> int | None:
         line, column = self.cells.cell_at(point)
@@ -285,7 +324,7 @@ class HexView(QWidget):
         window = range(max(0, self.top - _FIELDS_AHEAD), end + _FIELDS_AHEAD)
         self._fields_asked = outline, space, window
         if outline:
-            self._session.jobs.run("fields", partial(FieldMap, outline, space, window), self._take_fields)
+            self._session.jobs.run(f"fields {id(self)}", partial(FieldMap, outline, space, window), self._take_fields)
 
     def _take_fields(self, fields: FieldMap) -> None:
         if fields.outline is self._session.navigator.outline:

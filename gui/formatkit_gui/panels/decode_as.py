@@ -35,6 +35,7 @@ class DecodeAsForm(Form):
         for name in sorted(session.input.registry.formats):
             self.format.addItem(printable(name), name)
         self.format.currentIndexChanged.connect(self._look_up)
+        session.specs.changed.connect(self._look_up)
         self.browse.clicked.connect(self._browse)
         self.finished.connect(lambda: session.jobs.drop("format"))
         if outline := session.navigator.outline:
@@ -80,7 +81,7 @@ class DecodeAsForm(Form):
 
     def _refuse(self, message: str) -> None:
         self._summary.clear()
-        self.complaint.setText(sentence(message))
+        self.complaint.setText(sentence(f"{message}; it is compiled again when it is saved"))
 
     def _show_options(self, format: Format | None) -> None:
         while self.fields.rowCount() > _FIXED_ROWS:

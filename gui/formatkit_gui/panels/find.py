@@ -10,12 +10,12 @@ from formatkit import FormatkitError, plural
 from formatkit_gui.state import search
 from formatkit_gui.state.selection import ascii_text
 from formatkit_gui.state.session import Session
-from formatkit_gui.widgets.parts import Panel, bar, entry, label, named, sentence, tool_button
+from formatkit_gui.widgets.parts import Panel, bar, entry, label, named, sentence
 from formatkit_gui.widgets.rows import Heading, ListView
 
 MOST_MATCHES = 10_000
 
-_BYTES_SHOWN = 16
+_BYTES_SHOWN = 12
 
 
 class FindPanel(Panel):
@@ -30,17 +30,17 @@ class FindPanel(Panel):
         self.tally = label(role="muted")
         self.list = ListView(
             [
-                Heading[int]("Address", hex, 16, code=True),
-                Heading[int]("Bytes", lambda address: self._bytes(address).hex(" "), 3 * _BYTES_SHOWN, code=True),
-                Heading[int]("Text", lambda address: ascii_text(self._bytes(address)), _BYTES_SHOWN + 2, code=True),
-                Heading[int]("Region", self._region),
+                Heading[int]("Address", hex, 14, code=True),
+                Heading[int]("Text", lambda address: ascii_text(self._bytes(address)), _BYTES_SHOWN, code=True),
+                Heading[int]("In", lambda address: session.owners.of(self._space, address) or self._region(address)),
             ],
             "Type what to look for and press Enter. F3 goes to the next match.",
         )
-        self.fill(bar(self.kind, self.entry, tool_button("Find", self._find), self.tally), self.list, focus=self.entry)
+        self.fill(bar(self.kind, self.entry, self.tally), self.list, focus=self.entry)
         self.kind.currentTextChanged.connect(lambda kind: self.entry.setPlaceholderText(search.KINDS[kind]))
         self.entry.returnPressed.connect(self._find)
         self.list.chosen.connect(lambda address: session.navigator.go_within(self._space, address, self._size))
+        session.owners.found.connect(self.list.viewport().update)
         session.jobs.cancelled.connect(self._cancelled)
 
     def find_pointers(self, address: int) -> None:

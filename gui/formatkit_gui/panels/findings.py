@@ -32,17 +32,16 @@ class FindingsPanel(Panel):
         self._session = session
         self.list = ListView(
             [
-                Heading[Finding]("Severity", lambda f: f.severity, 9, icon=lambda f: severity_icon(f.severity)),
-                Heading[Finding]("Format", lambda f: f.format, 16),
-                Heading[Finding]("Where", where, 16, code=True),
+                Heading[Finding]("Where", where, 14, code=True, icon=lambda f: severity_icon(f.severity)),
                 Heading[Finding]("What is wrong", lambda f: f.message),
             ],
             verdict(session),
         )
         self.detail = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.detail.document().setDocumentMargin(9)
+        self.detail.setMinimumHeight(1)
         self.detail.hide()
-        self.fill(split(self.list, self.detail, 60), focus=self.list)
+        self.fill(split(self.list, self.detail, 55, stacked=True), focus=self.list)
         self.list.chosen.connect(self._open)
         session.findings.changed.connect(self._show)
 
@@ -62,6 +61,9 @@ class FindingsPanel(Panel):
     def _explain(self, finding: Finding | None) -> None:
         self.detail.setVisible(finding is not None)
         if finding:
-            facts = {"Expected": finding.expected, "Found": finding.found}
-            lines = [finding.message, "", *(f"{name}: {fact}" for name, fact in facts.items() if fact)]
+            facts = {"Format": finding.format, "Expected": finding.expected, "Found": finding.found}
+            lines = [
+                f"{finding.severity.title()}: {finding.message}",
+                *(f"{name}: {fact}" for name, fact in facts.items() if fact),
+            ]
             self.detail.setPlainText("\n".join(map(sentence, lines)))

@@ -33,9 +33,10 @@ class Inspector(Panel):
         self.places = QFormLayout(horizontalSpacing=12, verticalSpacing=1)
         self.places.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self._asked: tuple[object, int, int] | None = None
-        sheet = frame(column(self.bits, self.values, self.places, None, margins=(10, 6), spacing=6), "sheet")
+        sheet = frame(column(self.bits, self.places, self.values, None, margins=(10, 6), spacing=6), "sheet")
         scroller = QScrollArea(widgetResizable=True)
         scroller.setWidget(sheet)
+        scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.fill(scroller, focus=self.values.reading)
         self.bits.hide()
         session.navigator.item_changed.connect(self._ask_for_bits)
@@ -74,7 +75,7 @@ class Inspector(Panel):
 
 
 class Values(QWidget):
-    """A line for each byte order, the memory's own first. A cell's tool tip has every reading."""
+    """A column for each byte order, the memory's own first. A cell's tool tip has every reading."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -85,18 +86,19 @@ class Values(QWidget):
         self.cells: dict[tuple[int, int], QLabel] = {}
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
-        grid.setHorizontalSpacing(16)
-        grid.setVerticalSpacing(2)
-        for line, caption in enumerate((self.reading, *self._orders)):
-            grid.addWidget(caption, line, 0)
-        for position, size in enumerate(_SIZES, 1):
-            grid.addWidget(label(f"{8 * size} bits", "muted"), 0, position)
-            grid.setColumnStretch(position, size + 3)
-            for line in range(2):
-                cell = self.cells[line, size] = label()
+        grid.setHorizontalSpacing(10)
+        grid.setVerticalSpacing(1)
+        for position, caption in enumerate((self.reading, *self._orders)):
+            grid.addWidget(caption, 0, position)
+            grid.setColumnStretch(position, bool(position))
+        for line, size in enumerate(_SIZES, 1):
+            grid.addWidget(label(f"{8 * size} bits", "muted"), line, 0)
+            for order in range(2):
+                cell = self.cells[order, size] = label()
                 cell.setFont(code_font())
+                cell.setMinimumWidth(1)
                 cell.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-                grid.addWidget(cell, 1 + line, position)
+                grid.addWidget(cell, line, 1 + order)
         for signal in (session.selection.changed, session.bytes_changed, self.reading.currentIndexChanged):
             signal.connect(self._show)
         self._show()

@@ -1,49 +1,64 @@
-"""The formats that apply, beside the table of the chosen one."""
+"""The table of one of the formats that apply."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QComboBox, QSizePolicy
+
+from formatkit import printable
 from formatkit_gui.panels.table import TablePane
 from formatkit_gui.state.request import Target
 from formatkit_gui.state.session import Session
-from formatkit_gui.state.survey import Listing
-from formatkit_gui.widgets.parts import Panel, split
-from formatkit_gui.widgets.rows import Heading, ListView
+from formatkit_gui.widgets.parts import Panel, named
 
 
 class InstancesPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._awaited: tuple[str, int | bool] | None = None
-        self.formats = ListView(
-            [
-                Heading[Listing]("Format", lambda listing: listing.format.name),
-                Heading[Listing]("Rows", lambda listing: listing.count, 9, right=True),
-            ]
-        )
-        self.formats.setAccessibleName("Formats")
-        self.formats.horizontalHeader().hide()
-        self.table = TablePane(session)
-        self.fill(split(self.formats, self.table, 17), focus=self.table)
-        self.formats.chosen.connect(
-            lambda listing: self.choose(listing.format.name, wanted=not session.navigator.outline)
-        )
+        self._awaited: tuple[str, bool] | None = None
+        self.formats = named(QComboBox(maxVisibleItems=24, placeholderText="Choose a format"), "Formats")
+        self.formats.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.table = TablePane(session, self.formats)
+        self.fill(self.table, focus=self.table)
+        self.formats.activated.connect(lambda: self.choose(self.formats.currentData(), not session.navigator.outline))
         session.survey.listed.connect(self._show_listings)
+        session.navigator.keepers.append(self._keep)
 
-    def choose(self, name: str, wanted: int | bool = False) -> None:
-        """Show a format's table, as soon as the survey knows the format. `wanted` is as `show_listing` takes it."""
-        listings = self._session.survey.listings
-        self._awaited = None if name in listings else (name, wanted)
-        if listing := listings.get(name):
-            self.formats.mark(list(listings).index(name))
+    def choose(self, name: str, opens_first: bool = False) -> None:
+        """Show a format's table, as soon as the survey knows the format."""
+        survey = self._session.survey
+        survey.in_sight = name
+        self._awaited = None if name in survey.listings else (name, opens_first)
+        if listing := survey.listings.get(name):
+            self.formats.setCurrentIndex(self.formats.findData(name))
             if listing.format.columns:
-                self.table.show_listing(self._session.survey.want(listing) if listing.deferred else listing, wanted)
+                self.table.show_listing(survey.want(listing) if listing.deferred else listing, opens_first)
             else:
                 self._session.navigator.show(Target(name))
 
+    def _keep(self) -> Callable[[], None]:
+        """Back returns to a table as it was filtered and grouped."""
+        name = self.table.listing.format.name if self.table.listing else ""
+        query = self.table.queries.get(name)
+
+        def restore() -> None:
+            if query and name in self._session.survey.listings:
+                self.choose(name)
+                self.table.set_query(query)
+
+        return restore
+
     def _show_listings(self) -> None:
         listings, shown = self._session.survey.listings, self.table.listing
-        self.formats.show_rows(list(listings.values()))
+        if [self.formats.itemData(index) for index in range(self.formats.count())] != list(listings):
+            self.formats.clear()
+            for name in listings:
+                self.formats.addItem("", name)
+            self.formats.setCurrentIndex(self.formats.findData(shown and shown.format.name))
+        for index, (name, listing) in enumerate(listings.items()):
+            self.formats.setItemText(index, printable(f"{name}  ({listing.count})" if listing.count else name))
         if self._awaited and self._awaited[0] in listings:
             self.choose(*self._awaited)
         elif shown is None or shown.format.name not in listings:

@@ -2,34 +2,39 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from formatkit_gui.panels.mark_form import MarkForm, mark_of_selection
 from formatkit_gui.state.marks import Mark
 from formatkit_gui.state.session import Session
-from formatkit_gui.state.watches import HITS_KEPT, Hit, Watched
+from formatkit_gui.state.watches import Hit, Watched
 from formatkit_gui.timers import delayed
 from formatkit_gui.widgets.icons import badge
-from formatkit_gui.widgets.parts import Line, Panel, bar, column, frame, label, on_keys, split, tool_button
+from formatkit_gui.widgets.parts import Panel, bar, on_keys, split, switch, tool_button
 from formatkit_gui.widgets.rows import Heading, ListView
+from formatkit_gui.widgets.theme import code_font
 
 _MS_BEFORE_SAVING = 500
+_VALUE_WIDTH = 12
 
 
 class _MarksPanel(Panel):
     noun: str
 
-    def __init__(self, session: Session, marks: ListView, beside: QWidget, share: int) -> None:
+    def __init__(self, session: Session, marks: ListView, beside: QWidget, share: int, *tools: QWidget) -> None:
         super().__init__()
         self._session = session
         self.list = marks
         self._buttons = tool_button("Edit…", self._edit), tool_button("Remove", self._remove_current)
-        left = frame(column(bar(tool_button(f"Add {self.noun}…", self.ask_to_add), None, *self._buttons), marks))
-        self.fill(split(left, beside, share), focus=marks)
+        top = bar(tool_button(f"Add {self.noun}…", self.ask_to_add), *self._buttons, None, *tools)
+        self.fill(top, split(marks, beside, share, stacked=True), focus=marks)
         marks.chosen.connect(lambda row: self._go(self.mark_of(row)))
         marks.selectionModel().selectionChanged.connect(self._offer)
         for keys, act in (("Del", self._remove_current), ("F2", self._edit)):
@@ -81,19 +86,20 @@ class WatchesPanel(_MarksPanel):
         self.log = ListView(
             [
                 Heading[Hit](
-                    "Hit",
-                    lambda hit: hit.access.kind,
-                    8,
+                    "Time",
+                    lambda hit: time.strftime("%H:%M:%S", time.localtime(hit.at)),
+                    7,
                     icon=lambda hit: badge(hit.watched.mark.colour, hit.access.kind[0].upper()),
                 ),
+                Heading[Hit]("Value", lambda hit: hit.access.text, _VALUE_WIDTH, code=True),
+                Heading[Hit]("Field", lambda hit: session.owners.of(hit.watched.space, _watched_start(hit)), 22),
+                Heading[Hit]("By", lambda hit: hit.access.path or hit.access.thread, 26),
+                Heading[Hit]("Hit", lambda hit: hit.access.kind, 5),
                 Heading[Hit]("Address", lambda hit: f"{hit.access.address:#x}", 14, code=True),
-                Heading[Hit]("Value", lambda hit: hit.access.text, 22, code=True),
-                Heading[Hit]("By", lambda hit: hit.access.path or hit.access.thread),
                 Heading[Hit]("Times", lambda hit: f"{hit.times:,}", 5, right=True),
             ],
-            "Each load and store of watched bytes is logged here.",
+            f"Each {'change' if session.live else 'load and store'} of watched bytes is logged here, latest first.",
         )
-        self._tally = Line("muted")
         marks = ListView(
             [
                 Heading[Watched](
@@ -107,12 +113,10 @@ class WatchesPanel(_MarksPanel):
             ],
             "Select bytes or a node and press F9 to see what reads or changes them.",
         )
-        self.stores_only = tool_button("Stores only", self._show_hits)
-        self.stores_only.setCheckable(True)
-        top = bar(
-            label("Hits", "heading"), self._tally, self.stores_only, tool_button("Clear", self._watches.clear_log)
-        )
-        super().__init__(session, marks, frame(column(top, self.log)), share=36)
+        self.stores_only = switch("Stores only", self._show_hits)
+        super().__init__(session, marks, self.log, 35, self.stores_only, tool_button("Clear", self._watches.clear_log))
+        self.stores_only.setVisible(not session.live)
+        session.owners.found.connect(self.log.viewport().update)
         self.log.chosen.connect(
             lambda hit: session.navigator.go_to(hit.access.address, hit.access.size, hit.watched.mark.member)
         )
@@ -136,19 +140,19 @@ class WatchesPanel(_MarksPanel):
         # New hits come in on top, and the selection moves down with its own.
         newest = self.log.rows[0].access if self.log.rows else None
         self.log.show_rows(hits, next((row for row, hit in enumerate(hits) if hit.access == newest), 0))
-        self._tally.setText(f"the latest {HITS_KEPT:,}" if len(self._watches.hits) == HITS_KEPT else "latest first")
-        if len(longest := max((hit.access.text for hit in hits[:50]), key=len, default="")) > 22:
-            self.log.setColumnWidth(2, self.fontMetrics().horizontalAdvance("0" * min(40, len(longest))) + 18)
+        longest = max((len(hit.access.text) for hit in hits[:50]), default=0)
+        self.log.setColumnWidth(1, QFontMetrics(code_font()).horizontalAdvance("0" * min(40, max(longest, 6))) + 18)
         self.list.viewport().update()
 
 
 class BookmarksPanel(_MarksPanel):
     noun = "bookmark"
+    added = Signal()
 
     def __init__(self, session: Session) -> None:
         marks = ListView(
             [
-                Heading[Mark]("Name", lambda mark: mark.name, 26, icon=lambda mark: badge(mark.colour)),
+                Heading[Mark]("Name", lambda mark: mark.name, 18, icon=lambda mark: badge(mark.colour)),
                 Heading[Mark]("Range", _range, 18, code=True),
                 Heading[Mark]("Note", lambda mark: mark.note),
             ],
@@ -156,9 +160,10 @@ class BookmarksPanel(_MarksPanel):
         )
         kept = "They are kept for this input." if session.request.path else "They last until this input is closed."
         self.notes = QPlainTextEdit(placeholderText=f"Your notes. {kept}", tabChangesFocus=True)
-        super().__init__(session, marks, frame(column(bar(label("Notes", "heading")), self.notes)), share=62)
+        super().__init__(session, marks, self.notes, 62)
+        self.notes.setMinimumHeight(1)
         self._typing = delayed(_MS_BEFORE_SAVING, self.save_notes, self)
-        self.notes.textChanged.connect(self._typing.start)
+        self.notes.textChanged.connect(self._take_notes)
         session.bookmarks_changed.connect(self._show)
 
     def mark_of(self, row: Mark) -> Mark:
@@ -166,6 +171,7 @@ class BookmarksPanel(_MarksPanel):
 
     def add(self, mark: Mark) -> None:
         self._session.set_bookmarks([*self.list.rows, mark])
+        self.added.emit()
 
     def change(self, row: Mark, mark: Mark) -> None:
         self._session.set_bookmarks([mark if each is row else each for each in self.list.rows])
@@ -176,14 +182,26 @@ class BookmarksPanel(_MarksPanel):
     def save_notes(self) -> None:
         if self.notes.document().isModified():
             self.notes.document().setModified(False)
-            self._session.marks.notes = self.notes.toPlainText()
             self._session.save_marks()
+
+    def _take_notes(self) -> None:
+        """At once, so that another window's notes are merged with what has been typed but not yet saved."""
+        self._session.marks.notes = self.notes.toPlainText()
+        self._typing.start()
 
     def _show(self) -> None:
         self._show_marks(self._session.marks.bookmarks)
-        if not self.notes.document().isModified():
-            self.notes.setPlainText(self._session.marks.notes)
+        if self.notes.toPlainText() != self._session.marks.notes:
+            is_unsaved = self.notes.document().isModified()
+            with QSignalBlocker(self.notes):
+                self.notes.setPlainText(self._session.marks.notes)
+            self.notes.document().setModified(is_unsaved)
 
 
 def _range(mark: Mark) -> str:
     return " ".join(filter(None, (f"{mark.address:#x}:{mark.size}", mark.member)))
+
+
+def _watched_start(hit: Hit) -> int:
+    """A load of a whole word may start before the watch."""
+    return max(hit.access.address, hit.watched.mark.address)

@@ -7,10 +7,11 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFormLayout, QFrame, QLabel, QLayout, QScrollArea, QWidget
 
-from formatkit import Info, byte_count, plural, printable
+from formatkit import Info, MasterDetail, Sizes, byte_count, plural, printable
 from formatkit_gui.panels.findings import verdict, where
+from formatkit_gui.panels.views import panel_name
 from formatkit_gui.state.session import Session
-from formatkit_gui.widgets.choice import Choice
+from formatkit_gui.widgets.choice import Choice, LinkLine
 from formatkit_gui.widgets.icons import icon, severity_icon
 from formatkit_gui.widgets.parts import Line, column, frame, label, refill, row, sentence, tool_button
 from formatkit_gui.widgets.theme import colours
@@ -26,6 +27,7 @@ class Overview(QScrollArea):
     format_chosen = Signal(str)
     finding_chosen = Signal(object)
     panel_chosen = Signal(str)
+    options_chosen = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__(widgetResizable=True)
@@ -35,22 +37,19 @@ class Overview(QScrollArea):
         self._formats, self._findings, self._lacks = column(), column(), column(margins=(10, 4), spacing=8)
         self._facts = QFormLayout(horizontalSpacing=16, verticalSpacing=7)
         self._facts.setContentsMargins(10, 4, 10, 6)
-        self._tally, self._hint = label(role="muted"), label("Choose a format to see its instances", "muted")
+        self._tally, self._hint = label(role="muted"), label("Choose a format to see its rows", "muted")
         self._lacks_card = _card("What it lacks", self._lacks, role="warning")
         self._problem = label(wrap=True)
         self._problem_card = frame(row(self._problem, margins=(18, 14)), "warning")
-        contents = _card("What is in it", self._formats, self._hint)
+        self._summaries, self._views = column(spacing=16), column()
+        self._views_card = _card("Look at", self._views)
+        self._supply = LinkLine("Supply the files…", "File → Open with Options", self.options_chosen.emit)
+        answers = column(_card("Findings", self._findings, self._tally), self._lacks_card, spacing=16)
+        facts = _card("What it is", column(self._facts, self._supply))
         halves = row(spacing=16)
-        halves.addLayout(column(contents, None), 1)
+        halves.addLayout(column(self._summaries, answers, facts, None, spacing=16), 3)
         halves.addLayout(
-            column(
-                _card("Findings", self._findings, self._tally),
-                self._lacks_card,
-                _card("What it is", self._facts),
-                None,
-                spacing=16,
-            ),
-            1,
+            column(self._views_card, _card("What is in it", self._formats, self._hint), None, spacing=16), 2
         )
         page = frame(
             column(column(title, self.subtitle, spacing=4), self._problem_card, halves, margins=(28, 22), spacing=18)
@@ -59,6 +58,7 @@ class Overview(QScrollArea):
         self.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         self.setWidget(page)
         session.survey.described.connect(self._show_facts)
+        session.survey.described.connect(self._show_summaries)
         session.survey.listed.connect(self._show_formats)
         session.survey.described.connect(self._show_findings)
         session.findings.changed.connect(self._show_findings)
@@ -72,6 +72,9 @@ class Overview(QScrollArea):
             self._facts.removeRow(0)
         facts = [("location", [self._session.request.location])]
         facts += [fact for fact in (info.facts() if info else ()) if fact[0] not in _OWN_CARDS]
+        facts = [fact for fact in facts if not (survey.summaries and fact[0] == "stack")]
+        advice = str([facts, info and info.missing, info and info.warnings])
+        self._supply.setVisible("--sysroot" in advice or "--hs-err" in advice)
         for name, lines in facts:
             caption = label(printable(name), "muted")
             caption.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -86,7 +89,30 @@ class Overview(QScrollArea):
         self._problem.setText(sentence(survey.problem))
         self._problem_card.setVisible(bool(survey.problem))
 
+    def _show_summaries(self) -> None:
+        cards: list[QWidget] = []
+        for title, lines in self._session.survey.summaries.items():
+            links = [
+                LinkLine(
+                    line.text,
+                    line.aside,
+                    partial(self._session.navigator.open_link, line.link) if line.link else None,
+                    severity_icon(line.severity) if line.severity else None,
+                )
+                for line in lines
+            ]
+            cards.append(_card(printable(title), column(*links)))
+        refill(self._summaries, cards)
+
     def _show_formats(self) -> None:
+        views: list[QWidget] = [
+            Choice(view.title, sentence(view.about), partial(self.panel_chosen.emit, panel_name(each.format, view)))
+            for each in self._session.survey.listings.values()
+            for view in each.format.views
+            if isinstance(view, MasterDetail | Sizes)
+        ]
+        refill(self._views, views)
+        self._views_card.setVisible(bool(views))
         choices: list[QWidget] = [
             Choice(
                 name, sentence(each.problem or each.format.summary), partial(self.format_chosen.emit, name), each.count
@@ -125,6 +151,9 @@ class Overview(QScrollArea):
     def _crash(self) -> list[QWidget]:
         info = self._session.survey.info
         if not (info and (crash := info.crash) and crash.pc is not None):
+            return []
+        summaries = self._session.survey.summaries.values()
+        if any(line.link and line.link.at == crash.pc for lines in summaries for line in lines):
             return []
         go = partial(self._session.navigator.go_to, crash.pc)
         title = " in ".join(filter(None, (f"The process got {crash.signal}", crash.where)))

@@ -21,12 +21,12 @@ class RegionsPanel(Panel):
         self.tally = label(role="muted")
         self.list = ListView(
             [
-                Heading[Region]("Start", lambda region: f"{region.start:#x}", 18, code=True),
-                Heading[Region]("End", lambda region: f"{region.end:#x}", 18, code=True),
-                Heading[Region]("Size", lambda region: byte_count(region.size), 10, right=True),
+                Heading[Region]("Start", lambda region: f"{region.start:#x}", 14, code=True),
+                Heading[Region]("Size", lambda region: byte_count(region.size), 9, right=True),
                 Heading[Region]("Access", lambda region: region.permissions, 6, code=True),
-                Heading[Region]("Name", lambda region: region.label),
+                Heading[Region]("Name", lambda region: region.label, 30),
                 Heading[Region]("State", _state, 36),
+                Heading[Region]("End", lambda region: f"{region.end:#x}", 18, code=True),
             ],
             "No region.",
         )

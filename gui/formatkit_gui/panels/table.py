@@ -2,82 +2,104 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QFontMetrics
-from PySide6.QtWidgets import QComboBox, QMenu, QToolButton, QWidget
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QApplication, QComboBox, QMenu, QToolButton, QWidget
 
-from formatkit import plural, printable
-from formatkit_gui.panels.table_model import BarDelegate, Sheet, TableModel
-from formatkit_gui.state.query import Query, condition
+from formatkit import Column, plural, printable
+from formatkit_gui.jobs import Jobs
+from formatkit_gui.panels.sheet_view import SheetView, as_csv
+from formatkit_gui.panels.table_model import Sheet
+from formatkit_gui.state.query import Query, completions, condition
 from formatkit_gui.state.request import Target
 from formatkit_gui.state.session import Session
 from formatkit_gui.state.survey import Listing
 from formatkit_gui.timers import delayed
-from formatkit_gui.widgets.parts import bar, column, entry, label, named, sentence, tip, tool_button
-from formatkit_gui.widgets.rows import RowView
-from formatkit_gui.widgets.theme import code_font
+from formatkit_gui.widgets.parts import Line, bar, column, entry, frame, named, row, sentence, switch, tip, tool_button
+from formatkit_gui.widgets.suggestions import Suggestions
 
 _MS_BEFORE_FILTERING = 250
-_PADDING = 20
-_BAR_WIDTH = 260
-_NARROWEST_CUT = 150
+_LONGEST_MENU_TEXT = 60
 
 
 class TablePane(QWidget):
-    """Each format keeps its own query. `export_menu` is for the window to fill."""
+    """Each format keeps its own query. The selected row is the one whose tree is on show.
 
-    def __init__(self, session: Session) -> None:
+    `chooser` goes into its bar, and `export_menu` is for the window to fill.
+    """
+
+    def __init__(self, session: Session, chooser: QWidget) -> None:
         super().__init__()
         self._session = session
         self.listing: Listing | None = None
-        self._queries: dict[str, Query] = {}
-        self._wanted: int | bool = False
-        self.model = TableModel()
-        self.view = RowView(self.model)
-        self.view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self._bars = BarDelegate(self)
+        self.queries: dict[str, Query] = {}
+        self._opens_first = False
+        self._opened: dict[str, Any] = {}
+        self._as_of = ""
+        self.view = SheetView()
+        self.model = self.view.rows
         self.filter = entry("Filter by any word, or as in size>4096 name=java/*", "filter")
-        self.group = named(QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents), "Group by")
-        self.details = tool_button("All columns", self._ask, "Also show the columns that are seldom needed")
-        self.details.setCheckable(True)
+        self.suggestions = Suggestions(self.filter, self._completions)
+        self.group = named(QComboBox(minimumContentsLength=12), "Group by")
+        self.group.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.details = switch("All columns", self._ask, "Also show the columns that are seldom needed")
         self.export_menu = QMenu(self)
         export = tool_button("Export…")
         export.setMenu(self.export_menu)
         export.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        self.tally = label(role="muted")
-        self.notes = label(role="muted", wrap=True)
-        self.notes.setContentsMargins(9, 3, 9, 3)
-        top = bar(self.filter, self.tally, self.group, self.details, export)
-        self.setLayout(column(top, self.view, self.notes))
+        self.tally, self.notes = Line("muted"), Line("muted")
+        footer = frame(row(self.tally, self.notes, margins=(9, 3)), "footer")
+        self.setLayout(column(bar(chooser, self.details, export), bar(self.filter, self.group), self.view, footer))
         self.setFocusProxy(self.view)
         self._typing = delayed(_MS_BEFORE_FILTERING, self._ask, self)
         self.filter.textChanged.connect(lambda: self._typing.start())
         self.filter.returnPressed.connect(self._filter_now)
         self.group.activated.connect(lambda: self._ask(sort=""))
-        self.view.horizontalHeader().sectionClicked.connect(self._sort_by)
+        self.view.sorted.connect(self._ask)
         self.view.picked.connect(self._open_row)
         self.view.entered_row.connect(self._open_group)
+        self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.view.customContextMenuRequested.connect(self._show_menu)
         self.model.failed.connect(self._tell_failure)
+        session.navigator.moved.connect(self._follow_tree)
 
-    def show_listing(self, listing: Listing, wanted: int | bool = False) -> None:
-        """`wanted` is the address of a row to select or, as True, says to open the first."""
+    def show_listing(self, listing: Listing, opens_first: bool = False) -> None:
         same_format = self.listing is not None and self.listing.format is listing.format
+        if (live := self._session.live) and not (self.listing and self.listing.table is listing.table):
+            self._as_of = live.as_of
         self.listing = listing
-        self._wanted = self._wanted if wanted is False and same_format else wanted
+        self._opens_first = opens_first or (self._opens_first and same_format)
         if not same_format:
-            self.model.show_sheet(None)
-            self.tally.clear()
+            self.view.show_sheet(None)
+            self.tally.setText("")
             self.notes.hide()
             self.group.clear()
             self.group.addItem("No grouping", "")
             for each in listing.format.columns:
                 if each.name != "count":
                     self.group.addItem(f"Group by {printable(each.name)}", each.name)
-            self._show_query(self._queries.get(listing.format.name, Query()))
+            self._show_query(self.queries.get(listing.format.name, Query()))
         self._ask()
+
+    def set_query(self, query: Query) -> None:
+        self._show_query(query)
+        self._ask(query.sort)
+
+    def sort_by_current_column(self) -> None:
+        self.view.sort_by(max(0, self.view.currentIndex().column()))
+
+    def copy_rows(self) -> None:
+        rows = self.view.selected_rows()
+
+        def copy(text: str) -> None:
+            QApplication.clipboard().setText(text)
+            self._session.note.emit(f"Copied {plural(len(rows), 'row')} as CSV")
+
+        self._session.jobs.run("copy", partial(as_csv, rows), copy, label="Copying")
 
     def _show_query(self, query: Query) -> None:
         self.filter.setText(query.filter)
@@ -88,54 +110,77 @@ class TablePane(QWidget):
         self._typing.stop()
         if (listing := self.listing) is None:
             return
-        sort = self._queries.get(listing.format.name, Query()).sort if sort is None else sort
+        sort = self.queries.get(listing.format.name, Query()).sort if sort is None else sort
         query = Query(self.filter.text(), self.group.currentData(), sort, self.details.isChecked())
-        self._queries[listing.format.name] = query
+        self.queries[listing.format.name] = query
         waiting = "choose the format again to list it" if listing.deferred else "listing…"
         self.view.placeholder = sentence(listing.problem or self._session.survey.problem or waiting)
         if listing.table is None:
             self._session.jobs.drop("table")
-            self.model.show_sheet(None)
+            self.view.show_sheet(None)
         else:
-            arrange = partial(self._arrange, listing, query, self._wanted)
+            arrange = partial(self._arrange, listing, query)
             self._session.jobs.run("table", arrange, self._show_sheet, failed=self._refuse, label="Arranging rows")
 
-    def _arrange(self, listing: Listing, query: Query, wanted: int | bool) -> tuple[Sheet, int | None]:
+    def _arrange(self, listing: Listing, query: Query) -> Sheet:
         assert listing.table is not None
-        with (
-            self._session.input.registry.blaming(listing.format),
-            self._session.input.memory.decoding(listing.format.name),
-        ):
-            sheet = Sheet(listing.table, query)
-            if isinstance(wanted, bool) or query.group:
-                return sheet, None
-            return sheet, next(iter((sheet.table["at"] == wanted).nonzero()[0][:1].tolist()), None)
+        input = self._session.input
+        with input.registry.blaming(listing.format), input.memory.decoding(listing.format.name):
+            return Sheet(listing.table, query)
 
-    def _show_sheet(self, arranged: tuple[Sheet, int | None]) -> None:
-        (sheet, wanted_row), old = arranged, self.model.sheet
-        unchanged = old is not None and old.query == sheet.query
-        selected = self.view.currentIndex().row() if self.view.selectionModel().hasSelection() else None
-        scrolled = self.view.verticalScrollBar().value() if unchanged else 0
-        self.model.show_sheet(sheet)
-        if old is None or (old.columns, old.query.filter) != (sheet.columns, sheet.query.filter):
-            self._fit_columns(sheet)
-        self.view.doItemsLayout()
-        self.view.verticalScrollBar().setValue(scrolled)
+    def _show_sheet(self, sheet: Sheet) -> None:
+        old, had_row = self.model.sheet, self.view.selectionModel().hasSelection()
+        self.view.show_sheet(sheet)
         self._say_size(sheet)
-        if self._wanted is True and len(sheet.table):
+        if self._opens_first and len(sheet.table):
             self.view.pick(0)
-        elif wanted_row is not None:
-            self.view.centre_on(wanted_row)
-        elif unchanged and selected is not None and selected < len(sheet.table):
-            self.view.mark(selected)
-        self._wanted = False
+        elif old and had_row and not (old.query.group or sheet.query.group) and old.query.filter != sheet.query.filter:
+            self._follow_tree(lost=self._open_first_or_none)
+        else:
+            self._follow_tree(seeks=old is None or old.query != sheet.query)
+        self._opens_first = False
+
+    def _follow_tree(self, seeks: bool = True, lost: Callable[[], object] | None = None) -> None:
+        """Select the row of the tree on show. `lost` is called if the sheet has none."""
+        sheet, outline = self.model.sheet, self._session.navigator.outline
+        if sheet is None or sheet.query.group or self.listing is None:
+            return
+        place = {"at": outline.target.at, "member": outline.target.member} if outline else {}
+        if outline is None or outline.format is not self.listing.format:
+            place = {}
+        wanted = self._opened if place and all(self._opened.get(key) == place[key] for key in place) else place
+        current = self.view.currentIndex().row() if self.view.selectionModel().hasSelection() else None
+        if current is None or not wanted or self.model.row(current) != wanted:
+            then = partial(self._select, sheet, seeks, lost)
+            # A tree may have been asked for by an address inside it.
+            whole = {**place, "at": outline.root.at} if place and outline else {}
+            self._session.jobs.run("row", partial(sheet.find, wanted, whole), then, failed=lambda _: then(None))
+
+    def _select(self, sheet: Sheet, seeks: bool, lost: Callable[[], object] | None, index: int | None) -> None:
+        if sheet is not self.model.sheet:
+            return
+        if index is None:
+            self.view.clearSelection()
+            if lost:
+                lost()
+        elif seeks:
+            self.view.centre_on(index)
+        else:
+            scrolled = self.view.verticalScrollBar().value()
+            self.view.mark(index)
+            self.view.verticalScrollBar().setValue(scrolled)
+
+    def _open_first_or_none(self) -> None:
+        if self.model.rowCount():
+            self.view.pick(0)
+        else:
+            self._session.navigator.clear()
 
     def _say_size(self, sheet: Sheet) -> None:
         shown, total = len(sheet.table), len(sheet.source)
-        if sheet.query.group:
-            self.tally.setText(plural(shown, "group"))
-        else:
-            self.tally.setText(plural(total, "row") if shown == total else f"{shown:,} of {plural(total, 'row')}")
+        size = plural(total, "row") if shown == total else f"{shown:,} of {plural(total, 'row')}"
+        age = "from before the edit; listing again…" if self.listing and self.listing.outdated else self._as_of
+        self.tally.setText(", ".join(filter(None, (plural(shown, "group") if sheet.query.group else size, age))))
         self.view.placeholder = "No row matches the filter." if total else "There is none in this input."
         notes = ["Double-click a group to see its rows"] if sheet.query.group else sheet.source.notes
         self.notes.setText(sentence(notes[0]) if notes else "")
@@ -143,53 +188,58 @@ class TablePane(QWidget):
         self.notes.setVisible(bool(notes))
 
     def _refuse(self, message: str) -> None:
-        self.model.show_sheet(None)
-        self.tally.clear()
+        self.view.show_sheet(None)
+        self.tally.setText("")
         self.view.placeholder = sentence(message)
 
-    def _fit_columns(self, sheet: Sheet) -> None:
-        """Each column takes what it needs. If that is too much, the widest columns of text give way."""
-        plain, code = self.fontMetrics(), QFontMetrics(code_font())
-        widths = []
-        for position, (each, longest) in enumerate(zip(sheet.columns, sheet.longest, strict=True)):
-            has_bars = each.name == sheet.bar_column
-            self.view.setItemDelegateForColumn(position, self._bars if has_bars else None)  # type: ignore[arg-type]
-            need = max(map((code if each.kind == "address" else plain).horizontalAdvance, longest), default=0)
-            widths.append(max(need, plain.horizontalAdvance(f"{each.name} ↑"), _BAR_WIDTH * has_bars) + _PADDING)
-        cap, room = max(widths), max(self.view.viewport().width(), 600) - 14
-        while cap > _NARROWEST_CUT and sum(min(width, cap) for width in widths) > room:
-            cap -= 4
-        for position, width in enumerate(widths):
-            self.view.setColumnWidth(position, min(width, cap))
+    def _completions(self, text: str) -> tuple[Jobs, Callable[[], list[str]]] | None:
+        table = self.listing.table if self.listing else None
+        return None if table is None else (self._session.jobs, partial(completions, table, text))
 
     def _filter_now(self) -> None:
         self._ask()
         self.view.setFocus()
 
-    def _sort_by(self, position: int) -> None:
-        if sheet := self.model.sheet:
-            each = sheet.columns[position]
-            # Of amounts, the biggest are the ones that people look for.
-            falls_first = each.quantity or (sheet.query.group and position)
-            cycle = [f"-{each.name}", each.name, ""] if falls_first else [each.name, f"-{each.name}", ""]
-            self._ask(sort=cycle[(cycle.index(sheet.query.sort) + 1) % 3] if sheet.query.sort in cycle else cycle[0])
-
-    def sort_by_current_column(self) -> None:
-        self._sort_by(max(0, self.view.currentIndex().column()))
-
     def _open_row(self, index: int) -> None:
         sheet, row = self.model.sheet, self.model.row(index)
         if self.listing and sheet and row and not sheet.query.group:
+            self._opened = row
             self._session.navigator.show(
                 Target(self.listing.format.name, row["at"], self.listing.options, row.get("member"))
             )
 
     def _open_group(self, index: int) -> None:
         if (sheet := self.model.sheet) and sheet.query.group and (row := self.model.row(index)):
-            term = condition(sheet.table.column(sheet.query.group), row[sheet.query.group])
-            self._show_query(replace(sheet.query, filter=f"{sheet.query.filter} {term}".strip(), group=""))
-            self._wanted = True
-            self._ask(sort="")
+            self._session.navigator.depart()
+            self._opens_first = True
+            self._narrow(sheet, condition(sheet.table.column(sheet.query.group), row[sheet.query.group]))
+
+    def _narrow(self, sheet: Sheet, term: str) -> None:
+        self.set_query(replace(sheet.query, filter=f"{sheet.query.filter} {term}".strip(), group="", sort=""))
+
+    def _show_menu(self, point: QPoint) -> None:
+        index, sheet = self.view.indexAt(point), self.model.sheet
+        if sheet is None or not (cells := self.model.row(index.row()) if index.isValid() else None):
+            return
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        each = sheet.columns[index.column()]
+        for text, act in self._acts_on(sheet, each, cells[each.name]):
+            menu.addAction(printable(text)[:_LONGEST_MENU_TEXT].replace("&", "&&"), act)
+        menu.popup(self.view.viewport().mapToGlobal(point))
+
+    def _acts_on(self, sheet: Sheet, each: Column, value: Any) -> list[tuple[str, Callable[[], object]]]:
+        acts: list[tuple[str, Callable[[], object]]] = []
+        if not sheet.query.group or each.name == sheet.query.group:
+            term = condition(each, value)
+            acts.append((f"Filter by {term}", partial(self._narrow, sheet, term)))
+            without = replace(sheet.query, filter=f"{sheet.query.filter} {term.replace('=', '!=', 1)}".strip())
+            acts.append((f"Leave out {term}", partial(self.set_query, without)))
+        if not sheet.query.group and self.group.findData(each.name) > 0:
+            grouped = replace(sheet.query, group=each.name, sort="")
+            acts.append((f"Group by {each.name}", partial(self.set_query, grouped)))
+        acts.append(("Copy the cell", partial(QApplication.clipboard().setText, printable(each.text(value)))))
+        return [*acts, ("Copy the rows as CSV", partial(self._session.attempt, self.copy_rows))]
 
     def _tell_failure(self, message: str) -> None:
         if self.listing:

@@ -48,11 +48,25 @@ class Sheet:
         sample = list(self._shown.take(slice(0, None, max(1, len(self.table) // _ROWS_SAMPLED)))) + self._block(0)
         self.longest = [nlargest(_TEXTS_MEASURED, {_text(c, row[c.name]) for row in sample}, len) for c in self.columns]
         totals = [name for name in self.table.names[1:] if name.startswith("total_")]
-        self.bar_column = [*totals, "count"][0] if query.group else None
+        self.bar_column = [*totals, "count"][0] if query.group else next(iter(totals), None)
         self.peak = int(self.table[self.bar_column].max(initial=1)) if self.bar_column else 1
 
     def row(self, index: int) -> dict[str, Any]:
         return self._block(index // _ROWS_A_BLOCK)[index % _ROWS_A_BLOCK]
+
+    def find(self, *choices: dict[str, Any]) -> int | None:
+        """The row of the first choice that has one."""
+        return next((index for index in map(self._find, choices) if index is not None), None)
+
+    def _find(self, wanted: dict[str, Any]) -> int | None:
+        """The row with the `at` and `member` of another sheet's row. Of several, one that is like it in all else."""
+        if self.query.group or "at" not in self.table.names or wanted.get("at") is None:
+            return None
+        same_place = (self.table["at"] == wanted["at"]).nonzero()[0]
+        if "member" in self.table.names:
+            same_place = same_place[self.table.take(same_place)["member"] == wanted.get("member")]
+        rows: list[int] = same_place[:_ROWS_SAMPLED].tolist()
+        return next((index for index in rows if self.row(index) == wanted), next(iter(rows), None))
 
     def _read_block(self, number: int) -> list[dict[str, Any]]:
         return list(self._shown[number * _ROWS_A_BLOCK : (number + 1) * _ROWS_A_BLOCK])

@@ -5,7 +5,8 @@ from __future__ import annotations
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 
-from formatkit import printable
+from formatkit import plural, printable
+from formatkit_gui.panels.tree_code import CodeView, code_listing
 from formatkit_gui.panels.tree_grid import GridPane
 from formatkit_gui.panels.tree_search import TreeSearch
 from formatkit_gui.panels.tree_view import TreeView
@@ -19,10 +20,12 @@ from formatkit_gui.widgets.parts import (
     label,
     row,
     sentence,
+    switch,
     tip,
 )
 
 _LONGEST_DETAIL = 1000
+_LEAST_WIDTH = 320
 
 
 class TreePanel(Panel):
@@ -39,9 +42,15 @@ class TreePanel(Panel):
         self.detail.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 1)
         self._detail_frame = frame(row(self.detail, margins=(10, 6)), "footer")
         self.grid = GridPane(session)
-        top = bar(self.title, self._subtitle, self.search)
-        self.fill(top, self.banner, self.view, self.grid, self._detail_frame, focus=self.view)
-        navigator.problem.connect(self.banner.tell)
+        self.code = CodeView(session)
+        self.as_code = switch("", self._show_page, "Show its code as a listing")
+        self.in_hex = switch("Hex", lambda: self.view.show_in_hex(self.in_hex.isChecked()), "Show numbers in hex")
+        top = bar(self.title, self._subtitle, self.as_code, self.in_hex, self.search)
+        self.fill(top, self.banner, self.view, self.code, self.grid, self._detail_frame, focus=self.view)
+        self.setMinimumWidth(_LEAST_WIDTH)
+        self.code.marked.connect(self._show_code)
+        self._name_tree()
+        navigator.problem.connect(self._tell)
         navigator.tree_changed.connect(self._name_tree)
         navigator.item_changed.connect(self._describe_item)
         session.survey.listed.connect(self._advise)
@@ -54,14 +63,38 @@ class TreePanel(Panel):
         by_hand = "put the cursor on a byte and choose Decode as… (Ctrl+D)."
         listed = any(listing.format.columns for listing in self._session.survey.listings.values())
         self.view.placeholder = (
-            f"Pick a row above to decode it, or {by_hand}" if listed else f"To decode these bytes, {by_hand}"
+            f"Pick a row under Instances to decode it, or {by_hand}" if listed else f"To decode these bytes, {by_hand}"
         )
         self.view.viewport().update()
 
     def _name_tree(self) -> None:
         outline = self._navigator.outline
         self.title.setText(printable(outline.format.name) if outline else "Tree")
-        self._subtitle.setText(outline.root.meaning or outline.target.member or "" if outline else "")
+        live = self._session.live
+        about = (live.as_of if live else None, outline.root.meaning or outline.target.member) if outline else ()
+        self._subtitle.setText("  ·  ".join(filter(None, about)))
+        listing = outline and code_listing(outline)
+        self.as_code.setVisible(bool(listing))
+        self.as_code.setText(printable(listing.title).replace("&", "&&") if listing else "")
+        self.as_code.setChecked(bool(listing) and self.as_code.isChecked())
+        self._show_page()
+
+    def _show_code(self) -> None:
+        self.as_code.setChecked(True)
+        self._show_page()
+
+    def _show_page(self) -> None:
+        shown, hidden = (self.code, self.view) if self.as_code.isChecked() else (self.view, self.code)
+        shown.show()
+        if hidden.hasFocus():
+            shown.setFocus()
+        hidden.hide()
+        self.setFocusProxy(shown)
+
+    def _tell(self, problem: str) -> None:
+        """Whatever a format makes of a process that is gone, it is no damage."""
+        is_gone = problem and self._session.live and self._session.live.has_ended
+        self.banner.tell("the process has ended, and this had not been read" if is_gone else problem)
 
     def _describe_item(self) -> None:
         """The selected node's finding or else its meaning and help, of which a row has room only for the start."""
@@ -69,7 +102,8 @@ class TreePanel(Panel):
         if item and not item.span:
             findings = [f"{finding.severity.title()}: {finding.message}" for finding in item.node.findings]
             value = " = ".join(filter(None, (item.path or item.label, item.value)))
-            about = "  ·  ".join(filter(None, (value, item.meaning, " ".join((item.node.doc or "").split()))))
+            place = None if item.at is None else f"{plural(item.size, 'byte')} at {item.at:#x}"
+            about = "  ·  ".join(filter(None, (value, item.meaning, place, " ".join((item.node.doc or "").split()))))
             text = sentence(findings[0]) if findings else printable(about)
         room = round(1.85 * (self.width() - 24))
         self.detail.setText(self.fontMetrics().elidedText(text[:_LONGEST_DETAIL], Qt.TextElideMode.ElideRight, room))

@@ -6,7 +6,7 @@ from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
-from formatkit_gui.panels.tree_model import ADDRESS, MEANING, SIZE, VALUE, TreeModel, cell_text
+from formatkit_gui.panels.tree_model import ADDRESS, MEANING, NAME, SIZE, TYPE, VALUE, TreeModel
 from formatkit_gui.state.locator import link_of
 from formatkit_gui.state.outline import Item
 from formatkit_gui.widgets.guard import guarded
@@ -15,8 +15,10 @@ from formatkit_gui.widgets.theme import Colours, code_font, colours
 
 MARGIN = 7
 ICON_ROOM = 20
+SWATCH_ROOM = 16
 
 _ICON = 16
+_SWATCH = 11
 
 
 class TreeCells(QStyledItemDelegate):
@@ -43,28 +45,37 @@ class TreeCells(QStyledItemDelegate):
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(cell, QColor(look.selected))
         room = cell.adjusted(MARGIN if column else 2, 0, -MARGIN, 0)
-        if column in (VALUE, MEANING) and not (item.value and cell_text(item, MEANING)):
+        text_of = self._model.text
+        if column in (VALUE, MEANING) and not (text_of(item, VALUE) and text_of(item, MEANING)):
             # Each of the two cells paints its own part of the text, since either may be repainted alone.
             value_width, meaning_width = self._view.columnWidth(VALUE), self._view.columnWidth(MEANING)
             room.adjust(-value_width * (column == MEANING), 0, meaning_width * (column == VALUE), 0)
-            column = VALUE if item.value else MEANING
+            column = VALUE if text_of(item, VALUE) else MEANING
+        if column == NAME:
+            if (tint := item.tint) is not None:
+                swatch = QRect(room.left(), room.center().y() - _SWATCH // 2 + 1, _SWATCH, _SWATCH)
+                painter.fillRect(swatch, QColor(look.faint))
+                painter.fillRect(swatch.adjusted(1, 1, -1, -1), QColor(look.tints[tint % len(look.tints)]))
+            room.setLeft(room.left() + SWATCH_ROOM * (tint is not None))
         if icon := self._model.icon(item, column):
             icon.paint(painter, QRect(room.left(), room.center().y() - _ICON // 2 + 1, _ICON, _ICON))
         if icon or (column == ADDRESS and self._model.has_watches):
             room.setLeft(room.left() + ICON_ROOM)
-        if text := cell_text(item, column):
+        if text := text_of(item, column):
             painter.save()
             painter.setClipRect(cell)
             painter.setFont(self._fonts[column == ADDRESS or (column == VALUE and _is_code(item))])
             painter.setPen(QColor(_colour(item, column, look)))
-            shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, room.width())
+            is_preview = column == VALUE and not item.value
+            elision = Qt.TextElideMode.ElideRight if is_preview else Qt.TextElideMode.ElideMiddle
+            shown = painter.fontMetrics().elidedText(text, elision, room.width())
             painter.drawText(room, RIGHT if column == SIZE else LEFT, shown)
             painter.restore()
 
 
 def _colour(item: Item, column: int, look: Colours) -> str:
     node = item.node
-    if item.span or node.kind == "gap" or column in (ADDRESS, SIZE):
+    if item.span or node.kind == "gap" or column in (ADDRESS, SIZE, TYPE):
         return look.muted
     if column == MEANING and node.findings:
         return look.of_severity(node.findings[0].severity)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from typing import Any
 
@@ -17,8 +18,10 @@ from formatkit_gui.widgets.icons import badge, severity_icon
 from formatkit_gui.widgets.parts import tip
 from formatkit_gui.widgets.rows import LEFT, NOWHERE, RIGHT, Index, Role
 
-TITLES = ("Name", "Value", "Meaning", "Address", "Size")
-NAME, VALUE, MEANING, ADDRESS, SIZE = range(len(TITLES))
+TITLES = ("Name", "Value", "Meaning", "Address", "Size", "Type")
+NAME, VALUE, MEANING, ADDRESS, SIZE, TYPE = range(len(TITLES))
+
+_MAGIC = re.compile("magic|signature|eye_?catcher|crc|checksum", re.IGNORECASE)
 
 
 class TreeModel(QAbstractItemModel):
@@ -30,6 +33,7 @@ class TreeModel(QAbstractItemModel):
         self._outline: Outline | None = None
         self._published: dict[Item, list[Item]] = {}
         self._asked: set[Item] = set()
+        self.in_hex = False
 
     def show_outline(self, outline: Outline | None) -> None:
         self.beginResetModel()
@@ -90,7 +94,7 @@ class TreeModel(QAbstractItemModel):
         column = index.column()
         match role:
             case Role.TEXT:
-                return cell_text(item, column)
+                return self.text(item, column)
             case Role.TIP:
                 return self._tip(item)
             case Role.ICON:
@@ -100,6 +104,25 @@ class TreeModel(QAbstractItemModel):
     @property
     def has_watches(self) -> bool:
         return bool(self._session.watches.all)
+
+    def text(self, item: Item, column: int) -> str:
+        if column == MEANING:
+            own = None if item.span else next(iter(item.node.findings), None)
+            link = None if item.span else item.node.link
+            if own:
+                return "  ·  ".join(filter(None, (item.meaning, printable(own.message))))
+            return f"→ {item.meaning or link.format}" if link and (item.meaning or link.format) else item.meaning
+        if column in (ADDRESS, SIZE) and item.at is not None:
+            if column == ADDRESS:
+                return f"{item.at:#x}"
+            bits = int.from_bytes(item.node.mask or b"").bit_count()
+            return plural(bits, "bit") if bits else f"{item.size:,}"
+        if column == VALUE:
+            value = None if item.span else item.node.value
+            if type(value) is int and (self.in_hex or _MAGIC.search(item.label)):
+                return hex(value)
+            return item.value or ("" if item.expanded else item.preview)
+        return {NAME: item.label, TYPE: item.type}.get(column, "")
 
     def icon(self, item: Item, column: int) -> QIcon | None:
         """Damage is marked beside the name, and a watch beside the address."""
@@ -141,18 +164,3 @@ class TreeModel(QAbstractItemModel):
             *(f"Watch {name}: {' and '.join(sorted(kinds)) or 'no hit'}" for name, _, kinds in self._watch_notes(item)),
             f"Double-click or press Enter to go to the {link.format or 'bytes'}." if link else None,
         )
-
-
-def cell_text(item: Item, column: int) -> str:
-    if column == MEANING:
-        own = None if item.span else next(iter(item.node.findings), None)
-        link = None if item.span else item.node.link
-        if own:
-            return "  ·  ".join(filter(None, (item.meaning, printable(own.message))))
-        return f"→ {item.meaning or link.format}" if link and (item.meaning or link.format) else item.meaning
-    if column in (ADDRESS, SIZE) and item.at is not None:
-        if column == ADDRESS:
-            return f"{item.at:#x}"
-        bits = int.from_bytes(item.node.mask or b"").bit_count()
-        return plural(bits, "bit") if bits else f"{item.size:,}"
-    return {NAME: item.label, VALUE: item.value}.get(column, "")

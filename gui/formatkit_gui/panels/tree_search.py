@@ -31,7 +31,7 @@ class TreeSearch(QWidget):
         self._finished = False
         self.tally = label(role="muted")
         self.entry = entry("Search the tree", "find")
-        self.entry.setFixedWidth(190)
+        self.entry.setMaximumWidth(170)
         self.setLayout(row(self.tally, self.entry))
         self.setFocusProxy(self.entry)
         self.entry.textChanged.connect(self._forget)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from PySide6.QtCore import QEvent, QModelIndex, Qt
 from PySide6.QtGui import QContextMenuEvent, QFontMetrics, QKeyEvent, QKeySequence, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QTreeView
 
-from formatkit_gui.panels.tree_cells import ICON_ROOM, MARGIN, TreeCells
-from formatkit_gui.panels.tree_model import ADDRESS, MEANING, NAME, SIZE, VALUE, TreeModel
+from formatkit_gui.panels.tree_cells import ICON_ROOM, MARGIN, SWATCH_ROOM, TreeCells
+from formatkit_gui.panels.tree_model import ADDRESS, MEANING, NAME, SIZE, TYPE, VALUE, TreeModel
+from formatkit_gui.state.locator import open_all
 from formatkit_gui.state.outline import Item
 from formatkit_gui.state.request import Target
 from formatkit_gui.state.session import Session
@@ -17,6 +20,7 @@ from formatkit_gui.widgets.rows import ENTER_KEYS, Index, paint_placeholder
 from formatkit_gui.widgets.theme import code_font
 
 _PADDING = 2 * MARGIN + 3
+_LEAST_MEANING = 150
 
 
 class TreeView(QTreeView):
@@ -32,7 +36,9 @@ class TreeView(QTreeView):
         self.items = TreeModel(session, self)
         self.setModel(self.items)
         self.setItemDelegate(TreeCells(self, self.items))
+        self.header().moveSection(TYPE, ADDRESS)
         self.header().setSectionsMovable(False)
+        self.header().setMinimumSectionSize(1)
         self.header().setStretchLastSection(False)
         self.header().sectionResized.connect(self._section_resized)
         self.expanded.connect(lambda index: self._note_expansion(index, True))
@@ -48,6 +54,31 @@ class TreeView(QTreeView):
         for signal in (navigator.damage_changed, session.watches.changed, session.watches.hit):
             signal.connect(self.viewport().update)
 
+    def show_in_hex(self, in_hex: bool) -> None:
+        self.items.in_hex = in_hex
+        self._fit_columns()
+        self.viewport().update()
+
+    def expand_all(self) -> None:
+        """Below the selected node or, if that has no children, the root."""
+
+        def show(is_whole: bool) -> None:
+            if outline is self._navigator.outline:
+                self._open(top.lineage[0])
+                self._fit_columns()
+            if not is_whole:
+                self._session.note.emit("there is too much to expand at once; select a part of it")
+
+        if outline := self._navigator.outline:
+            item = self._navigator.item
+            top = item if item and item.node.expandable else outline.root
+            self._session.jobs.run("expand", partial(open_all, outline, top), show, label="Expanding")
+
+    def collapse_all(self) -> None:
+        if outline := self._navigator.outline:
+            for item in list(outline.root.open_items())[:0:-1]:
+                self.collapse(self.items.index_of(item))
+
     def currentChanged(self, current: Index, previous: Index) -> None:
         sideways = self.horizontalScrollBar().value()
         super().currentChanged(current, previous)
@@ -58,7 +89,7 @@ class TreeView(QTreeView):
         if event.key() in ENTER_KEYS:
             self._enter(self.currentIndex())
         elif event.matches(QKeySequence.StandardKey.Copy) and before:
-            QApplication.clipboard().setText(before.value or before.meaning or before.label)
+            QApplication.clipboard().setText(self.items.text(before, VALUE) or before.meaning or before.label)
         else:
             super().keyPressEvent(event)
             if self.items.item_at(self.currentIndex()) is not before:
@@ -116,6 +147,15 @@ class TreeView(QTreeView):
         if (item := self._navigator.item) is None:
             self.selectionModel().clear()
             return
+        if self._navigator.is_renewed:
+            # The user may have scrolled away from it.
+            scrolled = self.verticalScrollBar().value()
+            self.setAutoScroll(False)
+            self.setCurrentIndex(self.items.index_of(item))
+            self.setAutoScroll(True)
+            self.verticalScrollBar().setValue(scrolled)
+            self._fit_columns()
+            return
         for above in item.lineage[:-1]:
             above.expanded = True
         self._open(item.lineage[0])
@@ -144,7 +184,10 @@ class TreeView(QTreeView):
         )
 
     def _fit_columns(self) -> None:
-        """Names and values take what they need, up to a share of the width. The meaning has the rest."""
+        """Each column takes what it needs, up to a share of the width, and the meaning has the rest.
+
+        A narrow tree leaves the address, and then the size, to its footer.
+        """
         self._refit.stop()
         if self._sized_by_user:
             return
@@ -153,22 +196,27 @@ class TreeView(QTreeView):
         open_items = list(outline.root.open_items()) if outline else []
         rows = [(len(above.lineage), row) for above in open_items for row in above.children or ()]
         rows += [(0, outline.root)] if outline else []
-        widths = {NAME: 110, VALUE: 64, ADDRESS: 72, SIZE: plain.horizontalAdvance("10 bits") + _PADDING}
+
+        def widest(column: int, metrics: QFontMetrics, least: str) -> int:
+            sharing = (row for _, row in rows if column != VALUE or self.items.text(row, MEANING))
+            return metrics.horizontalAdvance(max([least, *(self.items.text(row, column) for row in sharing)], key=len))
+
+        name = plain.horizontalAdvance("a long name")
         if rows:
             depth, longest = max(rows, key=lambda pair: 2 * pair[0] + len(pair[1].label))
-            name = (depth + 1) * self.indentation() + plain.horizontalAdvance(longest.label)
-            name += ICON_ROOM * bool(self._navigator.damage.findings)
-            value = code.horizontalAdvance(
-                "0" * max(len(row.value) if row.meaning or row.node.findings or row.node.link else 0 for _, row in rows)
-            )
-            address = code.horizontalAdvance(f"{max(row.at or 0 for _, row in rows):#x}")
-            address += ICON_ROOM * bool(self._session.watches.all)
-            needs = {
-                NAME: min(name, room * 0.3),
-                VALUE: min(value, room * 0.2),
-                ADDRESS: address,
-            }
-            widths |= {column: max(widths[column], round(need) + _PADDING) for column, need in needs.items()}
+            indent = (depth + 1) * self.indentation() + SWATCH_ROOM + ICON_ROOM * bool(self._navigator.damage.findings)
+            name = max(name, indent + plain.horizontalAdvance(longest.label))
+        needs = {
+            NAME: min(name, room * 0.32),
+            VALUE: min(widest(VALUE, code, "Value"), room * 0.24),
+            TYPE: min(widest(TYPE, plain, "Type"), room * 0.12),
+        }
+        widths = {column: round(need) + _PADDING for column, need in needs.items()}
+        for column, need in ((SIZE, widest(SIZE, plain, "Size")), (ADDRESS, widest(ADDRESS, code, "Address"))):
+            has_room = room - sum(widths.values()) - need - _PADDING >= _LEAST_MEANING
+            widths[column] = (need + _PADDING) * has_room
+        widths[ADDRESS] += (ICON_ROOM + MARGIN) * bool(self._session.watches.all)
         widths[MEANING] = max(60, room - sum(widths.values()))
         for column, width in widths.items():
+            self.setColumnHidden(column, not width)
             self.setColumnWidth(column, width)

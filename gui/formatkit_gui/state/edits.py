@@ -9,33 +9,24 @@ from formatkit_gui.state.spaces import Space
 
 
 class Edits(QUndoStack):
-    def write(self, space: Space, address: int, data: bytes, completes: bool = False) -> None:
-        """With `completes` it is undone together with the last edit, as a byte's second digit is."""
+    def write(self, space: Space, address: int, data: bytes) -> None:
+        """Bytes that are there already make no edit."""
         memory = space.memory
         if space.input is None:
             raise UsageError(f"the bytes of {memory.name} are made by the format; edit those that they come from")
         if not memory.has(address, len(data)):
             raise memory.fault(address + memory.present(address, len(data)))
-        self.push(_Write(memory, address, data, completes))
+        if memory.peek(address, len(data)).data != data:
+            self.push(_Write(memory, address, data))
 
 
 class _Write(QUndoCommand):
-    def __init__(self, memory: Memory, address: int, data: bytes, completes: bool) -> None:
+    def __init__(self, memory: Memory, address: int, data: bytes) -> None:
         super().__init__(f"edit at {address:#x}")
         self._memory = memory
         self._address = address
         self._data = data
-        self._completes = completes
         self._earlier = memory.edits(address, address + len(data))
-
-    def id(self) -> int:
-        return 1
-
-    def mergeWith(self, other: QUndoCommand) -> bool:
-        if isinstance(other, _Write) and other._completes and other._address == self._address:
-            self._data = other._data
-            return True
-        return False
 
     def redo(self) -> None:
         with self._memory.decoding("your edit"):

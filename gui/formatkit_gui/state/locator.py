@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,7 +14,10 @@ from formatkit_gui.state.request import Target, is_spec
 from formatkit_gui.state.spaces import Space, Spaces
 from formatkit_gui.state.specs import Specs
 
-_ROWS_OPENED = 16
+_ROWS_OPENED = 28
+_MOST_ROWS_OPENED = 1500
+# A tree that takes so many collections of the middle generation to make has a few hundred thousand objects.
+_COLLECTIONS_OF_A_BIG_TREE = 30
 
 
 class ByteRange(NamedTuple):
@@ -24,12 +29,13 @@ class ByteRange(NamedTuple):
 
 
 class HistoryEntry(NamedTuple):
-    """All that it takes to come back to a view."""
+    """All that it takes to come back to a view. Each of `restorers` puts a page or a panel back as it was."""
 
     target: Target | None
     selected: Key | None
     expanded: list[Key]
     byte_range: ByteRange
+    restorers: tuple[Callable[[], object], ...] = ()
 
 
 class Location(NamedTuple):
@@ -46,6 +52,7 @@ class Locator:
     def __init__(self, spaces: Spaces, specs: Specs) -> None:
         self._spaces = spaces
         self._specs = specs
+        self._left_a_big_tree = False
 
     def resolve(self, input: Input, format: str) -> tuple[Format, dict[str, Any]]:
         return (self._specs.load(format), {}) if is_spec(format) else input.resolve(format)
@@ -54,7 +61,14 @@ class Locator:
         input, space = self._spaces.of(target.member)
         format, implied = self.resolve(input, target.format)
         target = replace(target, options=implied | dict(target.options))
-        return Outline(target, format, input, space, input.decode(format, target.at, **target.options))
+        if self._left_a_big_tree:
+            # Trees have cycles, so the last but one would stay until the window is idle.
+            gc.collect()
+        before = _middle_collections()
+        try:
+            return Outline(target, format, input, space, input.decode(format, target.at, **target.options))
+        finally:
+            self._left_a_big_tree = _middle_collections() - before > _COLLECTIONS_OF_A_BIG_TREE
 
     def reach(self, target: Target, start: int | None, size: int | None) -> Location:
         outline = self.decode(target)
@@ -89,12 +103,18 @@ class Locator:
         return reopened(self.decode(entry.target), entry) if entry.target else Location(None, None, entry.byte_range)
 
 
+def _middle_collections() -> int:
+    count: int = gc.get_stats()[1]["collections"]
+    return count
+
+
 def link_of(item: Item) -> Link | None:
     """Where an item leads: its link or, for a pointer with none, the bytes that it points to."""
     node = item.node
     if item.span:
         return None
-    is_pointer = node.kind == "address" and isinstance(node.value, int) and node.value
+    # One with parts is a pattern of bits.
+    is_pointer = node.kind == "address" and not node.expandable and node.value
     return node.link or (Link(node.value) if is_pointer and isinstance(node.value, int) else None)
 
 
@@ -127,3 +147,14 @@ def _open_up(outline: Outline, item: Item) -> None:
             child.expanded = True
             queue.extend(outline.load(child))
             room -= len(outline.load(child))
+
+
+def open_all(outline: Outline, top: Item) -> bool:
+    """Expand all below an item, level by level. False if there was too much."""
+    queue, room = deque([top]), _MOST_ROWS_OPENED
+    while queue and room > 0:
+        item = queue.popleft()
+        item.expanded = bool(rows := outline.load(item))
+        queue.extend(row for row in rows if row.span or row.node.expandable)
+        room -= len(rows)
+    return not queue

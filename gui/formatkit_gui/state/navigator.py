@@ -8,12 +8,12 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from formatkit import Finding
+from formatkit import Finding, Link
 from formatkit_gui.jobs import Jobs
 from formatkit_gui.state import walks
 from formatkit_gui.state.locator import ByteRange, HistoryEntry, Location, Locator, link_of, range_of, reopened
 from formatkit_gui.state.outline import Item, Outline, Route
-from formatkit_gui.state.request import Target
+from formatkit_gui.state.request import Target, is_spec
 from formatkit_gui.state.selection import Selection
 from formatkit_gui.state.spaces import Space, Spaces
 from formatkit_gui.state.specs import Specs
@@ -24,7 +24,8 @@ _HISTORY_KEPT = 200
 class Navigator(QObject):
     """Ties the tree to the selected bytes, both ways.
 
-    `moved` follows a jump to somewhere else, and `problem` says why there was none; it is empty after one.
+    `moved` follows a jump to somewhere else, and `problem` says why there was none; it is empty after one. A tree
+    `is_renewed` if it is the same one decoded again. Each of `keepers` gives a function that restores its own part.
     """
 
     tree_changed = Signal()
@@ -44,14 +45,19 @@ class Navigator(QObject):
         self.damage = walks.Damage()
         self.past: deque[HistoryEntry] = deque(maxlen=_HISTORY_KEPT)
         self.future: deque[HistoryEntry] = deque()
-        self._pending: tuple[Callable[[], Location], Callable[[], None]] | None = None
+        self._pending: tuple[Callable[[], Location], Callable[[], None], bool] | None = None
         self._cursor_leads = False
+        self.is_renewed = False
+        self._has_arrived = False
+        self.keepers: list[Callable[[], Callable[[], object]]] = []
+        self._departure: HistoryEntry | None = None
+        self._restorers: tuple[Callable[[], object], ...] = ()
         specs.changed.connect(self.refresh)
         jobs.cancelled.connect(self._cancelled)
 
     def show(self, target: Target, start: int | None = None, size: int = 1) -> None:
         """Decode a target, and select what it focuses on or else the node with these bytes."""
-        self._navigate(partial(self.locator.reach, target, start, size), self._remember)
+        self._navigate(partial(self.locator.reach, target, start, size), self._remember, is_spec(target.format))
 
     def go_to(self, address: int, size: int | None = None, member: str | None = None) -> None:
         """Select some bytes, and show the tree of whatever they are part of."""
@@ -67,12 +73,26 @@ class Navigator(QObject):
         """Go where a link or a pointer leads. False if the item is neither."""
         if (link := link_of(item)) is None or self.outline is None:
             return False
-        member = link.member or self.outline.target.member
-        if link.format:
-            self.show(Target(link.format, link.at, link.options, member))
-        else:
-            self.go_to(link.at or 0, member=member)
+        self.open_link(link, self.outline.target.member)
         return True
+
+    def open_link(self, link: Link, member: str | None = None) -> None:
+        if link.format:
+            self.show(Target(link.format, link.at, link.options, link.member or member))
+        else:
+            self.go_to(link.at or 0, member=link.member or member)
+
+    def clear(self) -> None:
+        """Show no tree."""
+        self._navigate(partial(Location, None, None), self._remember)
+
+    def begin(self) -> None:
+        """What is on show now is the first view, to which Back may lead."""
+        self._has_arrived = True
+
+    def depart(self) -> None:
+        """The next jump counts as from here, though panels change before it."""
+        self._departure = self._here()
 
     def show_finding(self, finding: Finding) -> None:
         start, size = finding.damage_at, finding.damage_size or 1
@@ -117,7 +137,9 @@ class Navigator(QObject):
         elif self.outline:
             self._renew(partial(self.locator.decode, self.outline.target))
 
-    def _navigate(self, reach: Callable[[], Location], record: Callable[[], None]) -> None:
+    def _navigate(self, reach: Callable[[], Location], record: Callable[[], None], tries_again: bool = False) -> None:
+        """One that fails with no tree on show, or that `tries_again`, comes up once its spec is mended."""
+
         def arrive(location: Location) -> None:
             self._pending, self._cursor_leads = None, False
             record()
@@ -125,13 +147,16 @@ class Navigator(QObject):
             if byte_range := location.byte_range or range_of(location.item):
                 self._selection.jump(*byte_range)
             self.moved.emit()
+            restorers, self._restorers = self._restorers, ()
+            for restore in restorers:
+                restore()
 
         def fail(message: str) -> None:
-            # With no tree yet, a spec that is then mended must still come up.
-            self._pending = None if self.outline else self._pending
+            self._pending = self._pending if tries_again or not self.outline else None
+            self._departure = None
             self.problem.emit(message)
 
-        self._pending = reach, record
+        self._pending = reach, record, tries_again
         self._jobs.run("tree", reach, arrive, failed=fail, label="Decoding")
 
     def _cancelled(self, channel: str) -> None:
@@ -140,24 +165,25 @@ class Navigator(QObject):
 
     def _return(self, source: deque[HistoryEntry], other: deque[HistoryEntry]) -> None:
         def record() -> None:
-            source.pop()
+            self._restorers = source.pop().restorers
             other.append(self._here())
 
         if source:
             self._navigate(partial(self.locator.restore, source[-1]), record)
 
     def _remember(self) -> None:
-        if self.outline or self._selection.cursor != self._spaces.main.map.address_at(0):
-            self.past.append(self._here())
+        # The first view of an input has none before it.
+        if self._has_arrived or self._departure:
+            self.past.append(self._departure or self._here())
+        self._departure, self._has_arrived = None, True
         self.future.clear()
 
     def _here(self) -> HistoryEntry:
         outline, selection = self.outline, self._selection
         expanded = [item.key for item in outline.root.open_items()] if outline else []
         byte_range = ByteRange(selection.space, selection.start, selection.size)
-        return HistoryEntry(
-            outline.target if outline else None, self.item.key if self.item else None, expanded, byte_range
-        )
+        target, selected = outline.target if outline else None, self.item.key if self.item else None
+        return HistoryEntry(target, selected, expanded, byte_range, tuple(keep() for keep in self.keepers))
 
     def _renew(self, outline: Callable[[], Outline]) -> None:
         entry = self._here()
@@ -170,7 +196,9 @@ class Navigator(QObject):
             self._renew(lambda: renewed)  # The user has moved on meanwhile.
             return
         was_lit, byte_range = range_of(self.item) == now.byte_range, range_of(location.item)
+        self.is_renewed = True
         self._take(location)
+        self.is_renewed = False
         if self._cursor_leads:
             self.follow_cursor()
         elif was_lit and byte_range and byte_range != now.byte_range:
@@ -198,7 +226,9 @@ class Navigator(QObject):
             self.damage_changed.emit()
 
     def _found_at_cursor(self, item: Item | None) -> None:
-        self._set_item(item)
+        # Finding the same node again in a renewed tree must not scroll to it.
+        if item is not self.item:
+            self._set_item(item)
         if (
             self._selection.size == 1
             and item

@@ -5,9 +5,21 @@ from __future__ import annotations
 import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from formatkit import Format, FormatkitError, Input, LazyNodes, Memory, Node, join_path, printable, value_text
+from formatkit import (
+    Format,
+    FormatkitError,
+    Input,
+    LazyNodes,
+    Memory,
+    Node,
+    join_path,
+    preview_text,
+    printable,
+    type_text,
+    value_text,
+)
 from formatkit_gui.jobs import checkpoint
 from formatkit_gui.state.request import Target
 from formatkit_gui.state.spaces import Space
@@ -46,11 +58,27 @@ class Item:
         self.value = "" if span else value_text(node, _LONGEST_CELL)[:_LONGEST_CELL]
         self.meaning = "" if span else printable((node.text or "")[:_LONGEST_CELL])
         self.at, self.size = (None, 0) if span else (node.at, node.size or 0)
+        self.type = "" if span else printable(type_text(node))
+        self.preview = ""
+        if self.meaning == self.type:
+            self.meaning = ""
 
     @property
     def lineage(self) -> list[Item]:
         """The items from the root down to this one."""
         return [*self.parent.lineage, self] if self.parent else [self]
+
+    @property
+    def tint(self) -> int | None:
+        """That of its bytes in the hex view, as a FieldMap gives it; None for what only holds other fields."""
+        node, parent = self.node, self.parent
+        if node.mask and parent and is_word(parent.node):
+            return parent.tint
+        is_field = self.at is not None and self.size and node.kind != "gap" and (is_word(node) or not node.expandable)
+        has_parts = node.kind in ("struct", "array") and any(
+            row.size and not row.node.mask for row in self.children or ()
+        )
+        return sum(self.route) if is_field and not has_parts and not (node.kind == "struct" and self.preview) else None
 
     @property
     def key(self) -> Key:
@@ -200,7 +228,12 @@ class Outline:
         if node.space and node.space not in self._spaces:
             self._spaces.setdefault(node.space, Space(node.space))
         space = self._spaces[node.space] if node.space else parent.space if parent else self.space
-        return Item(node, parent, row, route, space)
+        item = Item(node, parent, row, route, space)
+        if node.kind == "struct" and not (item.value or item.meaning) and parent:
+            self.below(node)
+            with suppress(FormatkitError), self.decoding():
+                item.preview = preview_text(node)[:_LONGEST_CELL]
+        return item
 
 
 def is_word(node: Node) -> bool:

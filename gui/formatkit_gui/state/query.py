@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from heapq import nsmallest
 from typing import Any
 
 from formatkit import Column, Table
@@ -11,6 +12,8 @@ from formatkit.lazy import numpy as np
 from formatkit_gui.jobs import checkpoint
 
 _VALUE = r'(?:"[^"]*"|\S+)'
+_LAST_TERM = re.compile(r'[^\s"]*(?:"[^"]*)?$')
+_MOST_OFFERED = 40
 _NUMBER = re.compile("0x[0-9a-f]+|[1-9][0-9]{0,19}|0")
 
 
@@ -57,3 +60,18 @@ def condition(column: Column, value: Any) -> str:
     """The term of a filter that picks the rows with this value."""
     text = "null" if value is None else "".join(c if c.isprintable() and c != '"' else "?" for c in column.text(value))
     return f'{column.name}="{text}"' if " " in text or not text else f"{column.name}={text}"
+
+
+def completions(table: Table, filter: str) -> list[str]:
+    """The filter with its last term finished: as a column's name or, after that, as one of the column's values."""
+    last = _LAST_TERM.findall(filter)[0]
+    head = filter.removesuffix(last)
+    name, equals, start = last.partition("=")
+    if not equals:
+        return [f"{head}{each}=" for each in table.names if last and each.startswith(last)]
+    if name not in table.names or (column := table.column(name)).kind not in ("text", "boolean"):
+        return []
+    wanted = start.strip('"').casefold()
+    values = [value for value in table.cells(name).coded()[1] if wanted in column.text(value).casefold()]
+    best = nsmallest(_MOST_OFFERED, values, key=lambda value: (len(text := column.text(value)), text))
+    return [head + condition(column, value) for value in best]

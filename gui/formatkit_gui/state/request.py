@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+Stamp = tuple[int, int, int] | None
+
 
 @dataclass(frozen=True)
 class Target:
@@ -44,6 +46,10 @@ class Request:
         except OSError:  # Pasted hex can be longer than any file's name.
             return None
 
+    def is_of_same_input(self, other: Request) -> bool:
+        place, other_place = ((each.path or each.location, each.keywords.get("member")) for each in (self, other))
+        return place == other_place
+
     @property
     def title(self) -> str:
         name = path.name if (path := self.path) else self.location[:40]
@@ -52,3 +58,12 @@ class Request:
 
 def is_spec(format: str) -> bool:
     return format.lower().endswith(".ksy")
+
+
+def stamp_of(file: Path) -> Stamp:
+    """It changes when the file is written or replaced."""
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino

@@ -56,6 +56,13 @@ class Selection(QObject):
         """The bytes as the text column shows them."""
         return ascii_text(*self._peek())
 
+    def as_bytes(self) -> bytes:
+        """FaultError if the input lacks some."""
+        data, absent = self._peek()
+        if absent:
+            raise self.space.memory.fault(self.start + absent.index(1))
+        return data
+
     def _peek(self) -> tuple[bytes, bytes | None]:
         if self.size > _MOST_COPIED:
             raise InputError(f"{byte_count(self.size)} is too much to copy; select at most {byte_count(_MOST_COPIED)}")

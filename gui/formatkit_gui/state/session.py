@@ -9,27 +9,32 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 import formatkit
-from formatkit import FormatkitError, Registry, UsageError
+from formatkit import FormatkitError, Registry, UsageError, plural
 from formatkit_gui.jobs import Jobs, explain, progress
+from formatkit_gui.right_of_way import give_way, right_of_way
 from formatkit_gui.state.edits import Edits
 from formatkit_gui.state.findings import Findings
 from formatkit_gui.state.marks import Mark, Marks, MarksFile
 from formatkit_gui.state.navigator import Navigator
-from formatkit_gui.state.request import Request
+from formatkit_gui.state.owners import Owners
+from formatkit_gui.state.process import LiveProcess
+from formatkit_gui.state.request import Request, stamp_of
 from formatkit_gui.state.selection import Selection
 from formatkit_gui.state.spaces import SpaceMap, Spaces
 from formatkit_gui.state.specs import Specs
 from formatkit_gui.state.survey import Survey
 from formatkit_gui.state.watches import Watches
-from formatkit_gui.timers import delayed
+from formatkit_gui.timers import delayed, every
 
 _MS_BEFORE_RESCAN = 600
 _MS_BEFORE_CATCHING_UP = 100
+_MS_BETWEEN_LOOKS_AT_MARKS = 1000
 
 
 def open_spaces(request: Request, registry: Registry) -> Spaces:
     """The slow part of opening, for a job."""
     input = formatkit.open(request.location, registry=registry, progress=progress, **request.keywords)
+    input.memory.trace_pages(lambda _: give_way())
     for address, data in request.patches:
         if not input.memory.has(address, len(data)):
             fault = input.memory.fault(address + input.memory.present(address, len(data)))
@@ -39,12 +44,16 @@ def open_spaces(request: Request, registry: Registry) -> Spaces:
 
 
 class Session(QObject):
-    """`problem` is for what the user must see, and `note` for what only confirms an action."""
+    """`problem` is for what the user must see, and `note` for what only confirms an action.
+
+    `file_changed` asks for the input to be opened anew. `live` is set for a running process.
+    """
 
     problem = Signal(str)
     note = Signal(str)
     bytes_changed = Signal()
     bookmarks_changed = Signal()
+    file_changed = Signal()
 
     def __init__(self, request: Request, spaces: Spaces, jobs: Jobs, marks_folder: Path, parent: QObject) -> None:
         super().__init__(parent)
@@ -53,16 +62,21 @@ class Session(QObject):
         self.input = spaces.input
         self.jobs = jobs
         self.selection = Selection(spaces.main, self)
-        self.navigator = Navigator(spaces, self.selection, Specs(request.import_dirs, self), jobs, self)
+        self.specs = Specs(request.import_dirs, self)
+        self.navigator = Navigator(spaces, self.selection, self.specs, jobs, self)
+        self.owners = Owners(self.navigator, jobs, self)
+        process = self.input.source.process
+        self.live = LiveProcess(self.input, self) if process and process.live else None
         self.survey = Survey(self.input, jobs, self)
         self.findings = Findings(self.survey, self.navigator, self)
-        self.watches = Watches(spaces, self)
+        self.watches = Watches(spaces, self.live is not None, self)
         self.edits = Edits(self)
         self.marks = Marks()
         self._marks_file = MarksFile(marks_folder, request)
         self._rescan = delayed(_MS_BEFORE_RESCAN, self.survey.start, self)
         self._catch_up = delayed(_MS_BEFORE_CATCHING_UP, self._follow_process, self)
         self._problems_told = 0
+        self._stamp = request.path and stamp_of(request.path)
         self.survey.checked.connect(self._tell_plugin_problems)
 
     def prepare(self) -> None:
@@ -74,23 +88,38 @@ class Session(QObject):
                 self._keep_watches()
         for address, data in self.request.patches:
             self.edits.write(self.spaces.main, address, data)
+        self.edits.setClean()
         self.watches.changed.connect(self._keep_watches)
-        self.watches.changed.connect(self.navigator.refresh)
-        self.watches.process_wrote.connect(self._follow_process)
-        self.watches.process_ended.connect(partial(self.problem.emit, "the process has ended"))
         self.edits.indexChanged.connect(self._edited)
+        every(_MS_BETWEEN_LOOKS_AT_MARKS, self._take_others_marks, self)
+        if live := self.live:
+            # A new watch's first poll gives what later ones are compared with.
+            self.watches.changed.connect(live.poll)
+            live.poll()
+            live.wrote.connect(self._follow_process)
+            live.ended.connect(lambda: self.problem.emit(f"the process has ended; what is shown is {live.as_of}"))
+        else:
+            self.watches.changed.connect(self.navigator.refresh)
+
+    @property
+    def unsaved(self) -> list[str]:
+        """What closing would lose."""
+        count = sum(len(data) for space in self.spaces.edited() for _, data in space.memory.edits())
+        edits = [f"{plural(count, 'edited byte')} of {self.request.title}"] * bool(count and not self.edits.isClean())
+        return edits + [f"the changes to {Path(path).name}" for path in self.specs.drafts]
 
     def attempt(self, action: Callable[[], object]) -> bool:
         """Do something that may be refused, and tell the user why if it is."""
         try:
-            action()
+            with right_of_way():
+                action()
         except (FormatkitError, OSError) as error:
             self.problem.emit(explain(error))
             return False
         return True
 
     def read_again(self) -> None:
-        """A live process may have other bytes by now, and other mappings."""
+        """A live process may have other bytes by now, and other mappings. So may a file."""
 
         def take(space_map: SpaceMap) -> None:
             self.spaces.main.map = space_map
@@ -98,7 +127,15 @@ class Session(QObject):
             self._show_new_bytes()
             self.survey.start()
 
-        self.input.memory.poll()
+        if (path := self.request.path) and (path.is_dir() or stamp_of(path) != self._stamp):
+            self.file_changed.emit()
+            return
+        if self.live:
+            self.live.poll(always=True)
+            if self.live.has_ended:
+                raise UsageError(f"the process has ended; what is shown is {self.live.as_of}")
+        else:
+            self.input.memory.drop_cache()
         self.jobs.run("map", partial(SpaceMap, self.input.memory), take)
 
     def set_bookmarks(self, bookmarks: list[Mark]) -> None:
@@ -108,6 +145,7 @@ class Session(QObject):
 
     def save_marks(self) -> None:
         self.attempt(lambda: self._marks_file.save(self.marks))
+        self._take_others_marks()
 
     def close(self) -> None:
         self.edits.indexChanged.disconnect(self._edited)
@@ -121,11 +159,22 @@ class Session(QObject):
         for mark in self.marks.watches:
             self.attempt(partial(self.watches.add, mark))
 
+    def _take_others_marks(self) -> None:
+        def take() -> None:
+            if self._marks_file.catch_up(self.marks):
+                self.bookmarks_changed.emit()
+
+        self.attempt(take)
+
     def _keep_watches(self) -> None:
         self.marks.watches = [watched.mark for watched in self.watches.all]
         self.save_marks()
 
     def _edited(self) -> None:
+        if self.input.source.archive:
+            # What formats have worked out from the members is kept with the archive's own bytes.
+            self.input.memory.drop_cache()
+        self.survey.outdate()
         self._show_new_bytes()
         self._rescan.start()
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from formatkit import Input, Memory, Region
+from formatkit import Archive, Input, Memory, Region
 
 # Regions nearer than this are one run, so that no row lies in two.
 _SHORTEST_GAP = 64
 _PAGE = 4096
+_LEAST_DIGITS = 6
 
 
 class Row(NamedTuple):
@@ -42,6 +43,7 @@ class SpaceMap:
         # Linux maps one page at the very top, for which not every address should be padded.
         stray = len(self._runs) > 1 and self._runs[-1].start >> 63 and self.last - self._runs[-1].start < _PAGE
         self.digits = len(f"{self._runs[-2].stop - 1 if stray else self.last:x}")
+        self.gutter_digits = max(_LEAST_DIGITS, self.digits)
 
     def step(self, address: int, distance: int, unit: int = 1) -> int:
         """The start of the `unit`-byte row that lies `distance` rows from the one with `address`."""
@@ -126,6 +128,8 @@ class Spaces:
         self.input = input
         self.main = Space(input.memory, input)
         self._members: dict[str | None, tuple[Input, Space]] = {None: (input, self.main)}
+        if input.source.archive:
+            input.source.archive = _WithEdits(input.source.archive, self._members)
 
     def of(self, member: str | None) -> tuple[Input, Space]:
         """A member is read once, so that it keeps its edits and watches."""
@@ -133,3 +137,23 @@ class Spaces:
             input = self.input.member(member)
             self._members.setdefault(member, (input, Space(input.memory, input, member)))
         return self._members[member]
+
+    def edited(self) -> list[Space]:
+        return [space for _, space in list(self._members.values()) if space.memory.edits()]
+
+
+class _WithEdits(Archive):
+    """An archive's tables and checks read its members anew, and must find them as they were edited."""
+
+    def __init__(self, stored: Archive, opened: dict[str | None, tuple[Input, Space]]) -> None:
+        self._stored = stored
+        self._opened = opened
+
+    def names(self) -> Sequence[str]:
+        return self._stored.names()
+
+    def read(self, name: str) -> bytes:
+        input, _ = self._opened.get(name, (None, None))
+        if input is None or not input.memory.edits():
+            return self._stored.read(name)
+        return input.memory.peek(input.start, input.memory.present(input.start)).data

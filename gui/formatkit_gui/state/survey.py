@@ -5,21 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from formatkit import Finding, Format, FormatkitError, Info, Input, Table
+from formatkit import Finding, Format, FormatkitError, Info, Input, Summary, SummaryLine, Table
 from formatkit_gui.jobs import Jobs, progress
 
 _CHANNEL = "scan"
+_MOST_LINES = 16
 
 
 @dataclass(frozen=True)
 class Listing:
     """A format that applies. Until it is listed it has neither a `table` nor a `problem`.
 
-    A heavy one is `deferred` until the user chooses it.
+    A heavy one is `deferred` until the user chooses it. An `outdated` one is from before an edit.
     """
 
     format: Format
@@ -27,6 +29,7 @@ class Listing:
     table: Table | None = None
     problem: str = ""
     deferred: bool = False
+    outdated: bool = False
 
     @property
     def count(self) -> str:
@@ -40,7 +43,10 @@ class Listing:
 
 
 class Survey(QObject):
-    """`findings` is None until the checks have run. `problem` says why the survey stopped short, if it did."""
+    """`findings` is None until the checks have run. `problem` says why the survey stopped short, if it did.
+
+    `summaries` has the lines of each Summary that the formats declare. The format `in_sight` is listed first.
+    """
 
     described = Signal()
     listed = Signal()
@@ -56,6 +62,8 @@ class Survey(QObject):
         self.listings: dict[str, Listing] = {}
         self.findings: list[Finding] | None = None
         self.problem = ""
+        self.summaries: dict[str, list[SummaryLine]] = {}
+        self.in_sight = ""
         jobs.cancelled.connect(self._cancelled)
 
     def ask_for(self, listing: Listing) -> None:
@@ -66,7 +74,7 @@ class Survey(QObject):
         """List a deferred format, now and in every later scan. Returns it as it stands meanwhile."""
         name = listing.format.name
         self._wanted.add(name)
-        self.listings[name] = waiting = replace(listing, deferred=False)
+        self.listings[name] = waiting = replace(listing, deferred=False, outdated=False)
         self._jobs.run(f"{_CHANNEL} {name}", partial(self._list, waiting), self._take, label=f"Listing {name}")
         return waiting
 
@@ -74,6 +82,12 @@ class Survey(QObject):
     def unchecked(self) -> list[str]:
         """The heavy formats, which the scan does not check."""
         return [name for name, listing in self.listings.items() if listing.format.cost == "heavy"]
+
+    def outdate(self) -> None:
+        """The bytes have changed, and a scan will follow."""
+        self._jobs.drop(_CHANNEL)
+        self.listings = {name: replace(listing, outdated=True) for name, listing in self.listings.items()}
+        self.listed.emit()
 
     def start(self) -> None:
         self.problem = ""
@@ -88,15 +102,25 @@ class Survey(QObject):
         }
         asked = {self._asked.format.name: self._asked} if self._asked else {}
         yield partial(self._expect, found | asked)
-        yield partial(self._describe, input.info())
+        yield partial(self._describe, input.info(), self._summarise())
         listable = [
             listing for listing in (asked | found | asked).values() if listing.format.columns and not listing.deferred
         ]
+        listable.sort(key=lambda listing: listing.format.name != self.in_sight)
         for done, listing in enumerate(listable):
             progress(f"listing {listing.format.name}", done, len(listable))
             yield partial(self._take, self._list(listing))
         findings = input.check() if found else []
         yield partial(self._check, sorted(findings, key=lambda finding: finding.severity != "error"))
+
+    def _summarise(self) -> dict[str, list[SummaryLine]]:
+        input, summaries = self._input, dict[str, list[SummaryLine]]()
+        for format in input.formats():
+            for view in format.views:
+                with input.surviving(format):
+                    if isinstance(view, Summary) and (lines := list(islice(view.lines(input), _MOST_LINES))):
+                        summaries.setdefault(view.title, []).extend(lines)
+        return summaries
 
     def _list(self, listing: Listing) -> Listing:
         try:
@@ -109,8 +133,8 @@ class Survey(QObject):
         self.listings = {name: self.listings.get(name, listing) for name, listing in listings.items()}
         self.listed.emit()
 
-    def _describe(self, info: Info) -> None:
-        self.info = info
+    def _describe(self, info: Info, summaries: dict[str, list[SummaryLine]]) -> None:
+        self.info, self.summaries = info, summaries
         self.described.emit()
 
     def _take(self, listing: Listing) -> None:

@@ -2,67 +2,68 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter, deque
 from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
-from formatkit import Access, Memory, Watch
+from formatkit import Access, Watch
 from formatkit_gui.state.marks import Mark
 from formatkit_gui.state.spaces import Space, Spaces
 from formatkit_gui.timers import every
 
 HITS_KEPT = 2000
+UNLOGGED = "naming a field"
+"""Loads under this name are the log's own."""
 
 _MS_BETWEEN_UPDATES = 100
-_MS_BETWEEN_POLLS = 400
 
 
 class Watched:
     """A mark that is set as a watch. `counts` has its loads and stores, those that left the log too."""
 
-    def __init__(self, mark: Mark, memory: Memory, inbox: deque[Hit]) -> None:
+    def __init__(self, mark: Mark, space: Space, inbox: deque[Hit], logs_loads: bool) -> None:
         self.mark = mark
-        self.memory = memory
+        self.space = space
+        self.memory = space.memory
         self.counts: Counter[str] = Counter()
-        self.watch: Watch = memory.watch(mark.address, mark.size, partial(self._hit, inbox))
+        self._logs_loads = logs_loads
+        self.watch: Watch = space.memory.watch(mark.address, mark.size, partial(self._hit, inbox))
 
     def _hit(self, inbox: deque[Hit], access: Access) -> None:
         # On whichever thread reads, so it only queues.
-        self.counts[access.kind] += 1
-        inbox.append(Hit(self, access))
+        if access.kind == "store" or (self._logs_loads and not access.path.startswith(UNLOGGED)):
+            self.counts[access.kind] += 1
+            inbox.append(Hit(self, access, time.time()))
 
 
 class Hit(NamedTuple):
-    """An access, made so many `times` over."""
+    """An access, made so many `times` over, and last at the time `at`."""
 
     watched: Watched
     access: Access
+    at: float
     times: int = 1
 
 
 class Watches(QObject):
-    """`hits` has the latest first. `process_wrote` tells that a live process changed watched bytes."""
+    """`hits` has the latest first. Of a live process only stores are logged, which our own loads would bury."""
 
     changed = Signal()
     hit = Signal()
-    process_wrote = Signal()
-    process_ended = Signal()
 
-    def __init__(self, spaces: Spaces, parent: QObject) -> None:
+    def __init__(self, spaces: Spaces, is_live: bool, parent: QObject) -> None:
         super().__init__(parent)
         self._spaces = spaces
         self.all: list[Watched] = []
         self.hits: list[Hit] = []
-        self._ended = False
+        self._is_live = is_live
         self._log: dict[object, Hit] = {}
         self._inbox: deque[Hit] = deque(maxlen=HITS_KEPT)
         self._touched: dict[Watched, set[tuple[int, int, str]]] = {}
         every(_MS_BETWEEN_UPDATES, self.flush, self)
-        if (process := spaces.input.source.process) and process.live:
-            self.changed.connect(self._poll)  # A new watch's first poll gives what later ones are compared with.
-            every(_MS_BETWEEN_POLLS, self._poll, self)
 
     def within(self, space: Space) -> list[Watched]:
         return [watched for watched in self.all if watched.memory is space.memory]
@@ -112,21 +113,10 @@ class Watches(QObject):
             del self._log[next(iter(self._log))]
 
     def _set(self, mark: Mark) -> Watched:
-        return Watched(mark, self._spaces.of(mark.member)[1].memory, self._inbox)
+        return Watched(mark, self._spaces.of(mark.member)[1], self._inbox, not self._is_live)
 
     def _index(self) -> None:
         self.hits, self._touched = list(reversed(self._log.values())), {}
-        for watched, access, _ in self.hits:
+        for watched, access, *_ in self.hits:
             self._touched.setdefault(watched, set()).add((access.address, access.size, access.kind))
         self.hit.emit()
-
-    def _poll(self) -> None:
-        if not self.all or self._ended:
-            return
-        memory = self._spaces.main.memory
-        if memory.poll():
-            self.flush()
-            self.process_wrote.emit()
-        elif not any(region.present for region in memory.regions()):
-            self._ended = True
-            self.process_ended.emit()

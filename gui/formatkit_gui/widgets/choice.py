@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton
 
 from formatkit import printable
-from formatkit_gui.widgets.parts import tip
+from formatkit_gui.widgets.parts import on_keys, tip
 from formatkit_gui.widgets.theme import colours
 
 _MARGIN = 10
@@ -68,3 +68,39 @@ class Choice(QAbstractButton):
         fitting = self.fontMetrics().elidedText(self.title, Qt.TextElideMode.ElideRight, room)
         first = fitting if fitting == self.title else fitting.rpartition(" ")[0] or fitting[:-1]
         return [first, self.title[len(first) :].lstrip()]
+
+
+class LinkLine(QAbstractButton):
+    """A `title` with a faint `aside` on the same line. With nothing to be `chosen` it is plain text."""
+
+    def __init__(self, title: str, aside: str, chosen: Callable[[], object] | None, icon: QIcon | None = None) -> None:
+        super().__init__()
+        self.title, self.aside = printable(title), printable(aside)
+        self._icon = icon
+        self._is_link = chosen is not None
+        self.setAccessibleName(self.title)
+        self.setToolTip(tip(title, aside))
+        self.setFixedHeight(self.fontMetrics().height() + 8)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus if chosen else Qt.FocusPolicy.NoFocus)
+        if chosen:
+            self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+            self.setCursor(Qt.CursorShape.PointingHandCursor)
+            self.clicked.connect(lambda: chosen())
+            on_keys(self, "Return", self.click)
+
+    def sizeHint(self) -> QSize:
+        return QSize(200, self.height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        look, metrics, middle = colours(), self.fontMetrics(), Qt.AlignmentFlag.AlignVCenter
+        room = self.rect().adjusted(2 * _MARGIN + _ICON, 0, -_MARGIN, 0)
+        with QPainter(self) as painter:
+            if self._is_link and (self.underMouse() or self.hasFocus()):
+                painter.fillRect(self.rect(), QColor(look.selected if self.hasFocus() else look.hover))
+            if self._icon:
+                self._icon.paint(painter, QRect(_MARGIN, 0, _ICON, self.height()))
+            for text, colour in ((self.title, look.accent if self._is_link else look.text), (self.aside, look.muted)):
+                shown = metrics.elidedText(text, Qt.TextElideMode.ElideRight, room.width())
+                painter.setPen(QColor(colour))
+                painter.drawText(room, middle, shown)
+                room.setLeft(room.left() + metrics.horizontalAdvance(shown) + _MARGIN)

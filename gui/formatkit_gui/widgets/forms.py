@@ -7,9 +7,9 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QFormLayout, QLayout, QWidget
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QFormLayout, QLayout, QMessageBox, QWidget
 
-from formatkit import FormatkitError
+from formatkit import FormatkitError, printable
 from formatkit_gui.widgets.parts import column, label, sentence
 
 _LEAST_WIDTH = 56
@@ -73,3 +73,17 @@ def ask_path(
         dialog.setFileMode(QFileDialog.FileMode.Directory if folder else QFileDialog.FileMode.ExistingFile)
     dialog.accepted.connect(lambda: then(Path(dialog.selectedFiles()[0])))
     dialog.open()
+
+
+def ask_before_losing(
+    parent: QWidget, what: list[str], discard: Callable[[], object], save: Callable[[], object]
+) -> None:
+    """Each of `what` is such as "3 edited bytes of a.bin"."""
+    box = QMessageBox(QMessageBox.Icon.Warning, "Unsaved work", "", parent=parent, textFormat=Qt.TextFormat.PlainText)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setText(printable(f"This would lose {' and '.join(what)}."))
+    role = QMessageBox.ButtonRole
+    acts = {box.addButton("&Save…", role.AcceptRole): save, box.addButton("&Discard", role.DestructiveRole): discard}
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    box.finished.connect(lambda: acts.get(box.clickedButton(), lambda: None)())  # type: ignore[call-overload]
+    box.open()

@@ -41,6 +41,12 @@ def named(widget: W, name: str, show: bool = False) -> W:
     return widget
 
 
+def identified(widget: W, name: str) -> W:
+    """Give a widget the name by which the style sheet, or a saved layout, knows it."""
+    widget.setObjectName(name)
+    return widget
+
+
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
     """`role` picks a look from the style sheet."""
     made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
@@ -87,13 +93,21 @@ def bar(*parts: Part) -> QFrame:
     return made
 
 
-def split(left: QWidget, right: QWidget, percent: int) -> QSplitter:
-    """Two widgets side by side, the left with so much of the width until the user drags the line."""
+def split(first: QWidget, second: QWidget, percent: int, stacked: bool = False) -> QSplitter:
+    """Two widgets side by side or `stacked`, the first with so much of the room until the user drags the line."""
     splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
-    for widget in (left, right):
+    splitter.setOrientation(Qt.Orientation.Vertical if stacked else Qt.Orientation.Horizontal)
+    for widget in (first, second):
         splitter.addWidget(widget)
     splitter.setSizes([100 * percent, 100 * (100 - percent)])
     return splitter
+
+
+def switch(text: str, toggled: Callable[[], object], help: str = "") -> QToolButton:
+    """A button that stays down."""
+    button = tool_button(text, toggled, help)
+    button.setCheckable(True)
+    return button
 
 
 def tool_button(text: str, clicked: Callable[[], object] | None = None, help: str = "") -> QToolButton:
@@ -101,6 +115,14 @@ def tool_button(text: str, clicked: Callable[[], object] | None = None, help: st
     button.setText(text)
     if clicked:
         button.clicked.connect(lambda: clicked())
+    return button
+
+
+def close_button(what: str, close: Callable[[], object]) -> QToolButton:
+    button = named(tool_button("", close), f"Close {what}")
+    button.setIcon(icon("close"))
+    button.setProperty("role", "small")
+    button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     return button
 
 
@@ -141,13 +163,27 @@ def _filled(layout: QBoxLayout, parts: tuple[Part, ...], margins: tuple[int, int
 
 
 class Panel(QFrame):
-    """Parts from top to bottom, in a border."""
+    """Parts from top to bottom, in a border that is lit while one of them has the focus."""
+
+    def show_focus(self, has_it: bool) -> None:
+        self.setProperty("focused", has_it)
+        self.style().polish(self)
+        self.update()
 
     def fill(self, *parts: Part, focus: QWidget | None = None) -> None:
         self.setProperty("role", "panel")
         self.setLayout(column(*parts))
         if focus:
             self.setFocusProxy(focus)
+
+
+def light_focus(old: QWidget | None, new: QWidget | None) -> None:
+    """For QApplication.focusChanged."""
+    for widget, has_it in ((old, False), (new, True)):
+        while widget and not isinstance(widget, Panel):
+            widget = widget.parentWidget()
+        if isinstance(widget, Panel):
+            widget.show_focus(has_it)
 
 
 class Line(QLabel):

@@ -6,8 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from PySide6.QtCore import QAbstractTableModel, QEvent, QModelIndex, QPersistentModelIndex, Qt, Signal
-from PySide6.QtGui import QColor, QIcon, QKeyEvent, QKeySequence, QPainter, QPaintEvent
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QEvent,
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QColor, QFontMetrics, QIcon, QKeyEvent, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QTableView
 
 from formatkit import printable
@@ -22,6 +30,8 @@ NOWHERE = QModelIndex()
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+
+_PADDING, _ICON_ROOM = 22, 24
 
 
 class Role:
@@ -63,6 +73,7 @@ class RowView(QTableView):
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
         self.horizontalHeader().setHighlightSections(False)
+        self.setMinimumSize(1, 1)
         self.clicked.connect(lambda index: self.picked.emit(index.row()))
         self.doubleClicked.connect(lambda index: self.entered_row.emit(index.row()))
 
@@ -87,7 +98,8 @@ class RowView(QTableView):
 
     def mark(self, row: int) -> None:
         """Select a row without acting on it."""
-        self.setCurrentIndex(self.model().index(row, max(0, self.columnAt(0))))
+        index, flag = self.model().index(row, max(0, self.columnAt(0))), QItemSelectionModel.SelectionFlag
+        self.selectionModel().setCurrentIndex(index, flag.ClearAndSelect | flag.Rows)
 
     def centre_on(self, row: int) -> None:
         self.mark(row)
@@ -178,11 +190,14 @@ class ListView(RowView):
         self._model = _ListModel(headings)
         super().__init__(self._model, placeholder)
         header, unit = self.horizontalHeader(), self.fontMetrics().horizontalAdvance("0")
+        code = QFontMetrics(code_font()).horizontalAdvance("0")
         for position, heading in enumerate(headings):
             if heading.width:
-                header.resizeSection(position, unit * heading.width + 18)
+                room = _PADDING + _ICON_ROOM * bool(heading.icon)
+                header.resizeSection(position, (code if heading.code else unit) * heading.width + room)
             else:
                 header.setSectionResizeMode(position, QHeaderView.ResizeMode.Stretch)
+        header.setMinimumSectionSize(1)
         self.picked.connect(lambda row: self.chosen.emit(self.rows[row]))
 
     @property

@@ -36,7 +36,7 @@ def test_missing_bytes_are_question_marks(user):
     assert row_text(user.session, MISSING - 2, 4) == (["00", "00", "??", "??"], "..??")
     user.press("Shift+Right")
     assert copied(user, "Ctrl+C") == "00 ??"
-    user.type("1")
+    user.type("11")
     assert "0x11000 is missing from the dump" in user.window.banner.message
 
 
@@ -75,8 +75,67 @@ def test_go_to_takes_sums_and_decodes_what_is_there(user):
     assert user.node_cells("size")[1] == "20"
     user.go_to("0x5000000")
     assert "0x5000000 is not mapped" in user.panels.tree.banner.message
-    user.go_to("7f00")
-    assert "write 0x7f00" in user.window.banner.message
+    user.go_to("no such thing")
+    assert "is no address" in user.window.banner.message
+
+
+@pytest.mark.parametrize(
+    ("text", "address"), [("7f0000000010", FAR + 16), ("000000010040", at(2)), ("10040", at(2)), (str(at(2)), at(2))]
+)
+def test_go_to_takes_the_bare_hex_of_the_gutter(user, text, address):
+    user.go_to(text)
+    assert user.selected[0] == address
+
+
+def test_the_text_column_takes_text_and_the_hex_column_digits(user):
+    user.click(user.hex, user.hex.cells.text_rect(1, 4, 5).center().toPoint())
+    user.type("Be")
+    assert user.node_cells("label")[1] == '"Beples"'
+    user.press("F4")
+    user.type("65")
+    assert user.node_cells("label")[1] == '"Beeles"'
+
+
+@pytest.mark.parametrize("text", ["41 42 43", "0x41, 0x42,0x43\n", "char x[3] = {0x41, 0x42, 0x43};", r"\x41\x42\x43"])
+def test_pasting_overwrites_and_is_undone_in_one_step(user, text):
+    user.click_node("label")
+    QApplication.clipboard().setText(text)
+    user.press("Ctrl+8", "Ctrl+V")
+    assert user.node_cells("label")[1] == '"ABCles"'
+    user.press("Ctrl+Z")
+    assert user.session.input.memory.edits() == []
+
+
+def test_what_is_no_hex_is_pasted_only_as_text(user):
+    user.click_node("label")
+    QApplication.clipboard().setText("kiwi")
+    user.press("Ctrl+8", "Ctrl+V")
+    assert "two hex digits" in user.window.banner.message
+    user.press("F4", "Ctrl+V")
+    assert user.node_cells("label")[1] == '"kiwies"'
+
+
+def test_a_selection_is_copied_as_c_or_base64_and_saved(user, tmp_path):
+    user.click_node("header.magic")
+    user.command("copy_c")
+    assert QApplication.clipboard().text() == "const unsigned char data[4] = {\n    0x50, 0x52, 0x43, 0x4c,\n};\n"
+    user.command("copy_base64")
+    assert QApplication.clipboard().text() == "UFJDTA=="
+    user.command("save_selection")
+    user.name_file(tmp_path / "part")
+    assert (tmp_path / "part").read_bytes() == b"PRCL"
+    user.go_to(hex(MISSING))
+    user.command("copy_base64")
+    assert "missing from the dump" in user.window.banner.message
+
+
+def test_zoom_is_kept(user, start, core):
+    usual = user.hex.cells.line
+    user.press("Ctrl+=", "Ctrl+=", "Ctrl+=")
+    user = start().open(core, "parcel", BASE)
+    assert user.hex.cells.line > usual
+    user.command("zoom_back")
+    assert user.hex.cells.line == usual
 
 
 def test_enter_decodes_what_is_at_the_cursor(user):
@@ -114,7 +173,7 @@ def test_the_scroll_bar_and_the_wheel_span_the_sparse_space(user):
 def test_the_regions_are_listed_and_lead_to_their_bytes(user):
     user.press("Ctrl+6")
     regions = user.panels.regions.list
-    assert [(row[0], row[-1].split(":")[0]) for row in user.cells(regions)] == [
+    assert [(row[0], row[-2].split(":")[0]) for row in user.cells(regions)] == [
         ("0x10000", "present"),
         ("0x11000", "missing"),
         (hex(FAR), "present"),

@@ -38,3 +38,14 @@ def test_a_search_that_finds_nothing_says_why(user, text, cause):
     user.type(text, then="Return")
     assert cause in user.panels.find_panel.list.placeholder
     assert user.selected == (BASE, 32)
+
+
+def test_each_match_names_what_owns_it(user):
+    user.press("Ctrl+F")
+    user.type("61 70 70", then="Return")
+    user.until(
+        lambda: (
+            [row[-1] for row in user.cells(user.panels.find_panel.list)]
+            == [f"label in parcel number {n}" for n in (0, 2)]
+        )
+    )

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from PySide6.QtWidgets import QApplication
 
 from formatkit_gui.widgets.rows import Role
 from tests.support.viewer_parcels import MARKUP, Crowd, Parcel, at
@@ -117,3 +118,61 @@ def test_a_heavy_format_is_listed_only_when_it_is_chosen(start, core):
     assert (Heavy.walks, user.session.survey.listings["heavy"].count) == (0, "on request")
     user.click_on("heavy")
     assert (Heavy.walks, user.table.listing.format.name, len(labels(user))) == (1, "heavy", 5)
+
+
+def selected_label(user):
+    rows = user.table.view.selectionModel().selectedRows()
+    return rows[0].data() if rows else None
+
+
+def test_the_highlight_stays_with_the_tree_through_filters_sorts_and_links(user):
+    user.click_row(user.table.view, 4)
+    user.press("Ctrl+L")
+    user.type("size<100", then="Return")
+    assert (labels(user), selected_label(user)) == (["pears", MARKUP, "plums"], "plums")
+    user.click_header(user.table.view, "size")
+    assert (labels(user)[0], selected_label(user)) == ("plums", "plums")
+    user.go_to(hex(at(1)))
+    assert selected_label(user) == "pears"
+    user.go_to(hex(at(2)))
+    assert selected_label(user) is None
+
+
+def test_the_tree_does_not_keep_a_row_that_is_filtered_out(user):
+    user.press("Ctrl+L")
+    user.type("pears", then="Return")
+    assert (selected_label(user), user.node_cells("label")[1]) == ("pears", '"pears"')
+    user.press("Ctrl+L")
+    user.type("nothing", then="Return")
+    assert user.session.navigator.outline is None
+
+
+def test_back_returns_to_a_grouped_table(user):
+    user.choose(user.table.group, "Group by label")
+    user.click_row(user.table.view, 1, double=True)
+    assert labels(user) == ["plums"]
+    user.press("Alt+Left")
+    assert (user.table.tally.text(), user.table.filter.text()) == ("4 groups", "")
+    user.press("Alt+Right")
+    assert labels(user) == ["plums"]
+
+
+def test_the_context_menu_filters_groups_and_copies(user):
+    user.menu(user.table.view, 1, 0, "Leave out label=pears")
+    user.menu(user.table.view, 0, 0, "Filter by label=apples")
+    assert (user.table.filter.text(), labels(user)) == ("label!=pears label=apples", ["apples", "apples"])
+    user.press("Ctrl+1", "Ctrl+A")
+    user.menu(user.table.view, 0, 0, "Copy the rows as CSV")
+    assert QApplication.clipboard().text() == "label,size,at\napples,300,0x10000\napples,4000,0x10040\n"
+    user.menu(user.table.view, 0, 1, "Group by size")
+    assert user.table.tally.text() == "2 groups"
+
+
+def test_the_filter_completes_columns_and_then_values(user):
+    user.press("Ctrl+L")
+    user.type("size>1 la")
+    assert user.table.suggestions.offers.stringList() == ["size>1 label="]
+    user.type("bel=pl")
+    assert user.table.suggestions.offers.stringList() == ["size>1 label=plums", "size>1 label=apples"]
+    user.press("Down", "Return")
+    assert labels(user) == ["plums"]

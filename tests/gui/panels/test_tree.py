@@ -114,7 +114,7 @@ def test_a_node_in_another_space_shows_its_own_bytes(user):
     assert QApplication.clipboard().text() == "selppa"
     user.click_byte(2)
     assert user.path == "mirrored"
-    user.type("f")
+    user.type("ff")
     assert "made by the format" in user.window.banner.message
     user.click_node("size")
     assert user.hex.byte_rect(BASE + 16)
