@@ -1,6 +1,7 @@
 """Draws the manual's pictures anew from the bundled sample: `python docs/images/draw.py`."""
 
 import os
+import struct
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +14,31 @@ from formatkit_gui.state.request import Request
 from formatkit_gui.widgets.theme import apply_theme
 from formatkit_gui.window import Window
 
+SPEC = """\
+meta:
+  id: stock
+  endian: be
+  encoding: utf-8
+seq:
+  - id: magic
+    contents: STOK
+  - id: items
+    type: item
+    repeat: eos
+types:
+  item:
+    -webide-representation: "{count:dec} of {name}"
+    seq:
+      - {id: name, type: strz, size: 10}
+      - {id: count, type: u2}
+      - {id: price, type: f4}
+"""
+ITEMS = [(b"bolt", 400, 0.25), (b"nut", 380, 0.125), (b"washer", 900, 0.0625), (b"hinge", 12, 3.5), (b"latch", 7, 6)]
+
 app.application("offscreen")
 with tempfile.TemporaryDirectory() as folder:
     window = Window(formatkit.Registry(), Preferences(Path(folder)))
+    window.resize(1600, 900)
     window.show()
     os.chdir(formatkit.sample_path().parent)
     window.open(Request(formatkit.sample_path().name))
@@ -46,4 +69,13 @@ with tempfile.TemporaryDirectory() as folder:
     app.settle(window)
     session.edits.write(session.spaces.main, session.selection.start, b"\x94")
     save("watch")
-    window.close()
+    apply_theme("light")
+    os.chdir(folder)
+    Path("stock.ksy").write_text(SPEC)
+    Path("stock.bin").write_bytes(b"STOK" + b"".join(struct.pack(">10sHf", *item) for item in ITEMS))
+    window.open(Request("stock.bin", "stock.ksy"))
+    app.settle(window)
+    window.workspace.reveal("spec")
+    window.workspace.go_to("items[1].price")
+    save("spec")
+    window.close_at_once()
