@@ -13,6 +13,7 @@ from .engine.input import LayoutProvider as LayoutProvider
 from .engine.opening import open as open
 from .engine.registry import Registry as Registry
 from .engine.spec_format import SpecFormat as SpecFormat
+from .engine.spec_format import SpecProcess as SpecProcess
 from .engine.user_spec import load_spec as load_spec
 from .errors import AlignmentError as AlignmentError
 from .errors import BadDataError as BadDataError
@@ -35,6 +36,7 @@ from .memory.regions import Region as Region
 from .memory.space import Memory as Memory
 from .memory.watch import Access as Access
 from .memory.watch import Watch as Watch
+from .model.array_table import array_batches as array_batches
 from .model.cells import Labels as Labels
 from .model.cells import Numbers as Numbers
 from .model.column import AT as AT
@@ -61,8 +63,12 @@ from .model.node import Link as Link
 from .model.node import Node as Node
 from .model.node import Place as Place
 from .model.node import bit_node as bit_node
+from .model.node import children_so_far as children_so_far
+from .model.node import findings_so_far as findings_so_far
+from .model.node import is_read as is_read
 from .model.node import join_path as join_path
 from .model.node import path_of as path_of
+from .model.node import size_so_far as size_so_far
 from .model.node import value_text as value_text
 from .model.objects import Object as Object
 from .model.objects import Objects as Objects

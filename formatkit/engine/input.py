@@ -8,6 +8,7 @@ from __future__ import annotations
 import builtins
 import operator
 import os
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -39,7 +40,7 @@ from formatkit.sources.raw import raw_bytes
 
 if TYPE_CHECKING:
     from formatkit.engine import describing, overview, saving
-    from formatkit.model import diff, listing, query, table
+    from formatkit.model import array_table, diff, listing, paths, query, table
     from formatkit.model.description import Description, Info, Snapshot
     from formatkit.model.layout import Layouts
     from formatkit.model.listing import Listing
@@ -49,6 +50,8 @@ else:
     describing = lazy.module("formatkit.engine.describing")
     overview = lazy.module("formatkit.engine.overview")
     saving = lazy.module("formatkit.engine.saving")
+    array_table = lazy.module("formatkit.model.array_table")
+    paths = lazy.module("formatkit.model.paths")
     diff = lazy.module("formatkit.model.diff")
     listing = lazy.module("formatkit.model.listing")
     query = lazy.module("formatkit.model.query")
@@ -88,6 +91,9 @@ class Format:
     def probe(self, input: Input) -> bool:
         """Whether the whole input is one instance, as a class file is."""
         return False
+
+    def prepare(self) -> None:
+        """Load what `decode` needs. UsageError says that it is broken, so that another format which fits is taken."""
 
     def applies(self, input: Input) -> bool:
         """Whether `list` can find instances here with no options. It should answer quickly."""
@@ -195,6 +201,7 @@ class Input:
         self.progress = progress
         self.problems: builtins.list[PluginError] = []
         self._results = Results(self.memory)
+        self._later_readers: weakref.WeakSet[object] = weakref.WeakSet()
         # What came to light only when a format was run.
         self._unsupported: dict[str, str] = {}
 
@@ -208,7 +215,14 @@ class Input:
         self.close()
 
     def close(self) -> None:
-        self.source.resources.close()
+        if self._later_readers:
+            weakref.finalize(self._later_readers.pop(), self.close)
+        else:
+            self.source.resources.close()
+
+    def keep_open_for(self, reader: object) -> None:
+        """Put off `close` for as long as an object lives that may still read, such as what a lazy tree holds."""
+        self._later_readers.add(reader)
 
     @property
     def start(self) -> int:
@@ -247,6 +261,14 @@ class Input:
                 if format.probe(self):
                     return format
         return None
+
+    def candidates(self) -> builtins.list[Format]:
+        """Every format of which the whole input may be one instance, the likeliest first."""
+        fitting = []
+        for format in sorted(self.registry.formats.values(), key=lambda format: format.gives_way):
+            with self.surviving(format):
+                fitting += [format] * format.probe(self)
+        return fitting
 
     def resolve(self, format: str | Format, import_dirs: Sequence[str] = ()) -> tuple[Format, dict[str, Any]]:
         """The format that a name or the path of a .ksy stands for, and the options that the name implies."""
@@ -313,9 +335,19 @@ class Input:
         sort: Sequence[str] = (),
         limit: int | None = None,
         options: Options | None = None,
+        path: str | None = None,
+        at: int | str | None = None,
     ) -> Listing:
-        """The rows of a format in batches, shaped on the way as the methods of Table would shape them."""
-        batches = self._batches(*self._listable(format, options or {}))
+        """The rows of a format in batches, shaped on the way as the methods of Table would shape them.
+
+        With a `path`, they are the elements of that array in the tree which `decode` gives, at `at`.
+        """
+        if path is not None:
+            batches = self._elements(format, at, options or {}, path)
+        elif at is not None:
+            raise UsageError("--at goes with --path, to list an array of the instance there")
+        else:
+            batches = self._batches(*self._listable(format, options or {}))
         return listing.Listing(batches, _several(where), _several(group_by), _several(sort), limit)
 
     def check(
@@ -438,7 +470,9 @@ class Input:
     def _listable(self, format: str | Format, options: Options) -> tuple[Format, Options]:
         chosen, implied = self.resolve(format)
         if not chosen.columns:
-            raise UsageError(f"{chosen.name} has no listing; use `formatkit decode`")
+            raise UsageError(
+                f"{chosen.name} has no listing; use `formatkit decode`, or list an array of it with --path"
+            )
         return chosen, resolve_options(chosen.name, chosen.options, {**implied, **options})
 
     def _batches(self, format: Format, options: Options) -> Iterator[Table]:
@@ -459,6 +493,20 @@ class Input:
             with self._asking(format):
                 if (batch := next(batches, None)) is not None:
                     _signed(batch, format)
+
+    def _elements(self, format: str | Format, at: int | str | None, options: Options, path: str) -> Iterator[Table]:
+        chosen, implied = self.resolve(format)
+        root = self.decode(chosen, at, {**implied, **options})
+        with self._asking(chosen):
+            trail = paths.trail_to(root, path)
+            batches = array_table.array_batches(trail[-1], path_of(trail), self.progress)
+            batch: Table | None = next(batches)
+        assert batch is not None
+        batch.findings[:0] = [*paths.findings_above(trail), *trail[-1].findings]
+        while batch is not None:
+            yield _signed(batch, chosen)
+            with self._asking(chosen):
+                batch = next(batches, None)
 
     def _overview(self) -> Node:
         if not (self.formats() or self.unavailable()):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from types import ModuleType
@@ -28,6 +29,16 @@ _Kind = Literal["text", "integer", "address", "boolean", "float", "bytes"]
 _KINDS: dict[str, _Kind] = {
     "str": "text", "bytes": "bytes", "bool": "boolean", "b1": "boolean", "f4": "float", "f8": "float",
 }  # fmt: skip
+
+
+class SpecProcess(ABC):
+    """A provider of a `process` that Kaitai does not have, such as a cipher. `name` is as specs spell it."""
+
+    name: str
+
+    @abstractmethod
+    def decode(self, data: bytes, *arguments: Any) -> bytes:
+        """What a field's stored bytes become. `arguments` are those that the spec gives."""
 
 
 class SpecFormat(Format):
@@ -83,7 +94,10 @@ class SpecFormat(Format):
 
     def _tree(self, input: Input, memory: Memory, at: int, size: int | None, options: Options) -> Node:
         params = {param.name: self._argument(param, options[param.name]) for param in self._params}
-        root = adapter.read(self._schema, memory, at, size, params, input.limits)
+        processes = {process.name: process.decode for process in input.registry.providers(SpecProcess)}
+        root = adapter.read(self._schema, memory, at, size, params, input.limits, True, processes, input.progress)
+        if root.notes.unread:
+            input.keep_open_for(root.stream.reading)
         return tree.Tree(root, complete=True).root(self.name)
 
     def _help(self, param: FieldSpec) -> str:

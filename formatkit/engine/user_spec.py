@@ -12,7 +12,7 @@ from types import ModuleType
 
 from formatkit.engine.spec_format import SpecFormat
 from formatkit.errors import UsageError
-from formatkit.kaitai import building, compiler, outline, rewrite, schema
+from formatkit.kaitai import building, compiler, field_shapes, loops, outline, rewrite, schema
 from formatkit.kaitai.cache import cache_folder
 from formatkit.kaitai.document import Document, read_with_imports
 
@@ -48,7 +48,8 @@ def load_spec(path: str | os.PathLike[str], import_dirs: Iterable[str | os.PathL
 
 
 def _key(documents: list[Document]) -> str:
-    made_by = [Path(str(module.__file__)).read_bytes() for module in (building, compiler, outline, rewrite, schema)]
+    makers = (building, compiler, field_shapes, loops, outline, rewrite, schema)
+    made_by = [Path(str(module.__file__)).read_bytes() for module in makers]
     return hashlib.sha256(ascii((made_by, [document.data for document in documents])).encode()).hexdigest()[:32]
 
 

@@ -4,31 +4,65 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kaitaistruct import KaitaiStream
 
 from formatkit.errors import BadDataError, FaultError
-from formatkit.kaitai.failures import NegativeSizeError, ShortError
+from formatkit.kaitai.failures import CannotSkimError, NegativeSizeError, ShortError
 from formatkit.memory.space import Memory
 from formatkit.model.text import plural
 
 if TYPE_CHECKING:
+    from formatkit.kaitai.deferred import Deferred
     from formatkit.kaitai.reading import Reading, Span
 
 NUMBER_CODES = {
     "u1": "B", "s1": "b", "u2": "H", "s2": "h", "u4": "I", "s4": "i", "u8": "Q", "s8": "q", "f4": "f", "f8": "d",
 }  # fmt: skip
 
+NUMBER_LAYOUTS = {
+    type + suffix: struct.Struct(order + code)
+    for type, code in NUMBER_CODES.items()
+    for suffix, order in ({"": ">"} if type[1] == "1" else {"be": ">", "le": "<"}).items()
+}
+
+ReadItem = Callable[[Any, int, list[Any]], bool | None]
+"""Reads the element of an index from a stream, appends it to a list, and says if a `repeat-until` ends with it."""
+
 _FIRST_LOOK = 64
 _LONGEST_LOOK = 1 << 20
+
+
+class Position(NamedTuple):
+    """A stream's next byte, and the bits of the one before that are still to be read."""
+
+    byte: int
+    bits: int
+    bits_left: int
+    little: bool
+
+    @property
+    def bit(self) -> int:
+        return 8 * self.byte - self.bits_left
+
+    @property
+    def packed_bits(self) -> int:
+        """`bits` and their number in one byte."""
+        return (1 << self.bits_left) | self.bits
+
+    @classmethod
+    def unpacked(cls, byte: int, packed_bits: int, little: bool) -> Position:
+        bits_left = packed_bits.bit_length() - 1
+        return cls(byte, packed_bits ^ (1 << bits_left), bits_left, little)
 
 
 class Cursor(KaitaiStream):  # type: ignore[misc]
     """The `length` bytes from `base`; with no length, whatever memory has from there on.
 
     A substream belongs to the field `owner`. Its length may claim more than the stream around it has,
-    so `reach` is how far it can really be read, and `bound` the stream that sets that end.
+    so `reach` is how far it can really be read, and `bound` the stream that sets that end. After an array
+    that was put off, the stream is `unsettled`: its position is worked out only if something asks for it.
     """
 
     def __init__(
@@ -45,9 +79,37 @@ class Cursor(KaitaiStream):  # type: ignore[misc]
         self.bits = 0
         self.bits_left = 0
         self.little = False
+        self.unsettled: Deferred | None = None
         self._present: int | None = None
 
+    def tell(self) -> Position:
+        return Position(self.position, self.bits, self.bits_left, self.little)
+
+    def go_to(self, position: Position) -> None:
+        self.position, self.bits, self.bits_left, self.little = position
+        self.unsettled = None
+
+    def position_of(self, bit: int, little: bool) -> Position:
+        """That of a stream which has read so many bits, the last of them in this order."""
+        byte, bits_left = (bit + 7) // 8, -bit % 8
+        last = self.memory.peek(self.base + byte - 1, 1).data[0] if bits_left else 0
+        bits = last >> (8 - bits_left) if little else last & ((1 << bits_left) - 1)
+        return Position(byte, bits, bits_left, little)
+
+    def settle(self) -> None:
+        """Go to the end of the array that was put off. One that has failed stays, to stop the next field."""
+        if array := self.unsettled:
+            self.go_to(array.end)
+            self.unsettled = array if array.has_failed else None
+
+    def require_in_step(self) -> None:
+        """While a Skimmer runs ahead, no other stream is where the parser thinks."""
+        if self.reading.is_skimming:
+            raise CannotSkimError
+
     def pos(self) -> int:
+        self.require_in_step()
+        self.settle()
         return self.position
 
     def size(self) -> int:
@@ -58,12 +120,15 @@ class Cursor(KaitaiStream):  # type: ignore[misc]
         return self._present
 
     def is_eof(self) -> bool:
+        self.require_in_step()
+        if self.unsettled:
+            self.settle()
         return not self.bits_left and self.position >= self.size()
 
     def seek(self, position: int) -> None:
         if position < 0:
             raise BadDataError(f"its position is negative ({position})")
-        self.position, self.bits, self.bits_left = position, 0, 0
+        self.position, self.bits, self.bits_left, self.unsettled = position, 0, 0, None
 
     def align_to_byte(self) -> None:
         if not self.bits_left:
@@ -142,7 +207,7 @@ class Cursor(KaitaiStream):  # type: ignore[misc]
         except FaultError:
             raise self.shortage(size) from None
         self.position += size
-        self.reading.budget.earn(address, size)
+        self.reading.scope.budget.earn(address, size)
         return data
 
     def _search(self, term: bytes) -> tuple[int, bool]:
@@ -160,7 +225,7 @@ class Cursor(KaitaiStream):  # type: ignore[misc]
                 return searched + index, True
             searched += len(data)
             if len(data) < look:
-                self.reading.budget.spend_on(searched)
+                self.reading.scope.budget.spend_on(searched)
                 return searched, False
             self.reading.limits.require("string", searched, "the number of bytes with no terminator", address)
             look = min(2 * look, _LONGEST_LOOK)
@@ -182,6 +247,5 @@ def _number_reader(layout: struct.Struct) -> Callable[[Cursor], Any]:
 
 
 # As the runtime's own, but these note the byte order, which the mask of a `-bits` instance needs.
-for _type, _code in NUMBER_CODES.items():
-    for _suffix, _order in ({"": ">"} if _type[1] == "1" else {"be": ">", "le": "<"}).items():
-        setattr(Cursor, f"read_{_type}{_suffix}", _number_reader(struct.Struct(_order + _code)))
+for _type, _layout in NUMBER_LAYOUTS.items():
+    setattr(Cursor, f"read_{_type}", _number_reader(_layout))

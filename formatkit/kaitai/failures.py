@@ -30,6 +30,14 @@ class NegativeSizeError(BadDataError):
     """The expression for a size gave less than zero."""
 
 
+class StoppedError(Exception):
+    """An array that was put off has ended in an error, which is reported there. What follows it can't be read."""
+
+
+class CannotSkimError(Exception):
+    """An element needs more than a Skimmer does."""
+
+
 def is_absence(error: Exception) -> bool:
     """Whether an expression used a field that has no value."""
     return isinstance(error, AttributeError) or (isinstance(error, TypeError) and "NoneType" in str(error))

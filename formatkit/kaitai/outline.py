@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import copy
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from formatkit.errors import UsageError
+from formatkit.kaitai import field_shapes
 from formatkit.kaitai.document import Document, Keys
-from formatkit.kaitai.schema import SPEC_VERSION, class_name
+from formatkit.kaitai.schema import CUSTOM_PROCESS, SPEC_VERSION, class_name
 from formatkit.model.text import did_you_mean, parse_integer
 
 _PARTS = ("params", "seq", "instances")
@@ -22,6 +24,7 @@ _FIELD_KEYS = (
 _BUILT_IN_TYPE = re.compile(r"[usfb][0-9]+([bl]e)?|strz?")
 _WITHOUT_BYTE_ORDER = re.compile("[usf][248]")
 _BUILT_IN_PROCESS = re.compile(r"\s*(zlib\s*$|(xor|rol|ror)\s*\()")
+_PROCESS_NAME = re.compile(r"^\s*[a-z][a-z0-9_.]*")
 
 
 def for_compiler(document: Document) -> dict[str, Any]:
@@ -37,6 +40,10 @@ def for_compiler(document: Document) -> dict[str, Any]:
         for _, enum in _members(type, "enums"):
             for key in _wide_keys(enum):
                 enum[str(_stand_in(key))] = enum.pop(str(key))
+        for field in fields:
+            if "process" in field and not _BUILT_IN_PROCESS.match(str(field["process"])):
+                # The compiler would import a class of that name. The stream looks it up instead.
+                field["process"] = _PROCESS_NAME.sub(CUSTOM_PROCESS, str(field["process"]))
         _check_fields(document, keys, type)
     return data
 
@@ -51,9 +58,9 @@ def restore_wide_enums(code: str, documents: Sequence[Document]) -> str:
 
 def for_adapter(documents: Sequence[Document]) -> dict[str, Any]:
     """The SPEC of the module for a spec and its imports, which have compiled."""
-    root = documents[0]
+    root, reaching = documents[0], _types_that_reach_out(documents)
     types = {
-        ".".join(map(class_name, (document.id, *keys[1::2]))): _describe_type(document, keys, type)
+        ".".join(map(class_name, (document.id, *keys[1::2]))): _describe_type(document, keys, type, reaching)
         for document in documents
         for keys, type in _types(document.data)
     }
@@ -104,31 +111,51 @@ def _check_fields(document: Document, keys: Keys, type: dict[str, Any]) -> None:
             for unknown in (name for name in field if name not in _FIELD_KEYS):
                 guess = did_you_mean(unknown, _FIELD_KEYS)
                 raise document.error((*keys, part, key, unknown), f"a field has no key {unknown}{guess}")
-            if "process" in field and not _BUILT_IN_PROCESS.match(str(field["process"])):
-                cause = f"process {field['process']} needs a hand-written class; there are zlib, xor, rol and ror"
-                raise document.error((*keys, part, key, "process"), cause)
 
 
-def _describe_type(document: Document, keys: Keys, type: dict[str, Any]) -> dict[str, Any]:
+def _types_that_reach_out(documents: Sequence[Document]) -> set[str]:
+    """The names of the types in or below which an instance has a position. Types of one name count as one."""
+    reaching, users = set(), defaultdict(set)
+    for document in documents:
+        for keys, type in _types(document.data):
+            name = keys[-1] if keys else document.id
+            if any("value" not in field for _, field in _members(type, "instances")):
+                reaching.add(name)
+            for used in (used for _, field in _members(type, "seq") for used in field_shapes.type_names(field)):
+                users[used].add(name)
+    untried = list(reaching)
+    while untried:
+        found = users[untried.pop()] - reaching
+        reaching |= found
+        untried += found
+    return reaching
+
+
+def _describe_type(document: Document, keys: Keys, type: dict[str, Any], reaching: set[str]) -> dict[str, Any]:
     described: dict[str, Any] = {"doc": _doc(type), "has_text": "to-string" in type}
     described |= {"name": keys[-1] if keys else document.id, "preview": str(type.get("-webide-representation") or "")}
-    endian = _endian(document, keys)
+    endian, encoding = _inherited(document, keys, "endian"), _inherited(document, keys, "encoding")
+    decides_endian = isinstance(type.get("meta"), dict) and isinstance(type["meta"].get("endian"), dict)
     for part in _PARTS:
-        described[part] = [
-            _describe_field(part, key, field, endian) | _bits(document, (*keys, part, key), field, type)
-            for key, field in _members(type, part)
-        ]
+        described[part] = []
+        for key, field in _members(type, part):
+            facts = _describe_field(part, key, field, endian) | _bits(document, (*keys, part, key), field, type)
+            if part == "seq" or "repeat" in field:
+                facts |= field_shapes.shape(field, encoding, decides_endian)
+            if "repeat" in field and reaching.intersection(field_shapes.type_names(field)):
+                facts["reaches_out"] = True
+            described[part].append(facts)
     return {key: value for key, value in described.items() if value}
 
 
-def _endian(document: Document, keys: Keys) -> str:
-    """A suffix such as "le", by the nearest type that says; empty if that leaves it to the data."""
-    type, endian = document.data, ""
+def _inherited(document: Document, keys: Keys, name: str) -> str:
+    """A key of `meta`, by the nearest type that has it; empty if that leaves it to the data."""
+    type, value = document.data, ""
     for key in (None, *keys):
         type = type if key is None else type[key]
-        if key != "types" and isinstance(meta := type.get("meta"), dict) and "endian" in meta:
-            endian = meta["endian"] if isinstance(meta["endian"], str) else ""
-    return endian
+        if key != "types" and isinstance(meta := type.get("meta"), dict) and name in meta:
+            value = meta[name] if isinstance(meta[name], str) else ""
+    return value
 
 
 def _type_name(field: dict[str, Any], endian: str) -> str | None:
@@ -144,7 +171,7 @@ def _describe_field(part: str, key: str, field: dict[str, Any], endian: str) -> 
         "name": key if part == "instances" else _id(key, field),
         "doc": _doc(field),
         "type": field.get("type") if part == "params" else None,
-        "enum": field.get("enum") if part == "params" else None,
+        "enum": None if "value" in field else field.get("enum"),
         "type_name": _type_name(field, endian),
         "process": field.get("process"),
         "repeated": "repeat" in field,

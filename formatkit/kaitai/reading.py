@@ -2,29 +2,54 @@
 
 from __future__ import annotations
 
+import sys
+import threading
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
-from formatkit.errors import LimitError
-from formatkit.kaitai.failures import finding_for, is_meaningless
+from formatkit.kaitai.budget import Budget
+from formatkit.kaitai.failures import StoppedError, finding_for, is_meaningless
 from formatkit.kaitai.schema import FieldSpec, Schema, TypeSpec, python_name
 from formatkit.limits import Limits
 from formatkit.memory.space import Memory
 from formatkit.model.finding import Finding
 from formatkit.model.node import join_path
+from formatkit.progress import Progress
 
 if TYPE_CHECKING:
+    from formatkit.kaitai.deferred import Deferred
     from formatkit.kaitai.stream import Stream
 
-_BLOCK_SHIFT = 4
-_PAGE_SHIFT = 12
-_STEPS_A_BLOCK = 512
-_STEPS_A_PAGE = 4096
-_BYTES_A_STEP = 256
-_FREE_SHARE_OF_COUNT = 200
+Processes = Mapping[str, Callable[..., bytes]]
+"""Each custom `process` by name, as a function of the stored bytes and then the spec's arguments."""
+
+
+class Notes:
+    """What only a few spans have.
+
+    A span is `broken` if an error cut it short, and `damaged` if there is a finding in or below it. An array's
+    `damaged_items` are the elements concerned, and its `reaches` the instances below it, each with its element's index.
+    `rest` reads the elements that an array has put off, and `unread` are all such at or below the span. Where the span
+    ends with an array whose end is not yet known, that is its `tail`.
+    """
+
+    __slots__ = ("broken", "damaged", "damaged_items", "finding", "reaches", "rest", "tail", "unread")
+
+    def __init__(self) -> None:
+        self.finding: Finding | None = None
+        self.broken = False
+        self.damaged = False
+        self.damaged_items: set[int] = set()
+        self.reaches: list[tuple[Span, int]] = []
+        self.rest: Deferred | None = None
+        self.tail: Deferred | None = None
+        self.unread: list[Deferred] = []
+
+
+NO_NOTES = Notes()
 
 
 class Span:
@@ -37,7 +62,7 @@ class Span:
 
     __slots__ = (
         "depth", "end", "field", "index", "inner", "items", "little",
-        "numbers", "parent", "record", "resume", "start", "stream",
+        "notes", "numbers", "parent", "record", "resume", "start", "stream",
     )  # fmt: skip
 
     def __init__(self, field: FieldSpec, parent: Span | None, stream: Stream, index: int | None = None) -> None:
@@ -53,13 +78,31 @@ class Span:
         self.inner: Stream | None = None
         self.numbers: array[Any] | None = None
         self.items: list[Span] | None = None
+        self.notes = NO_NOTES
         self.resume: Span = stream.reading.current if parent else self
+
+    def note(self) -> Notes:
+        """Its notes, for writing."""
+        if self.notes is NO_NOTES:
+            self.notes = Notes()
+        return self.notes
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether `extent` need read nothing."""
+        return self.notes.tail is None or self.notes.tail.is_counted
 
     @property
     def extent(self) -> range:
         """The addresses of the bytes that hold any of its bits."""
+        if tail := self.notes.tail:
+            self.end = tail.end.bit
         base = self.stream.base
         return range(base + self.start // 8, base + (max(self.start, self.end or 0) + 7) // 8)
+
+    @property
+    def address(self) -> int:
+        return self.stream.base + self.start // 8
 
     @property
     def name(self) -> str:
@@ -76,17 +119,25 @@ class Span:
             yield span
             span = span.parent
 
+    @property
+    def reader(self) -> Deferred | None:
+        """What read it, if it is an element that was put off."""
+        if self.index is None or self.parent is None or self.index < len(self.parent.items or ()):
+            return None
+        return self.parent.notes.rest
+
 
 class Record:
-    """One object of a generated class: the span that holds it, and those of its fields."""
+    """One object of a generated class: the span that holds it, those of its fields, and its `to-string`."""
 
-    __slots__ = ("fields", "object", "span", "type")
+    __slots__ = ("fields", "object", "span", "text", "type")
 
     def __init__(self, object: Any, type: TypeSpec, span: Span) -> None:
         self.object = object
         self.type = type
         self.span = span
         self.fields: dict[str, Span] = {}
+        self.text: str | None = None
 
     def mask(self, mask: int | str) -> int:
         """The mask of a `-bits`: a number, or a name in this object or the root. 0 if it has no value."""
@@ -99,121 +150,105 @@ class Record:
             return 0
 
 
-class Budget:
-    """Keeps the work in proportion to the bytes that it covers.
+class ProcessedSpace(Memory):
+    """The bytes that the `process` of the field `maker` made, which have no address in the input."""
 
-    Empty elements, and instances that read the same bytes again and again, would let a tiny input ask
-    for any amount of time and memory. Each field is a step, and steps are earned by reaching new bytes.
+    def __init__(self, maker: Span, data: bytes) -> None:
+        outer = maker.stream.memory
+        super().__init__(outer.endian, outer.word_size, f"{maker.path} after {maker.field.process_name}")
+        self.map_bytes(0, data)
+        self.maker = maker
+
+
+class Scope:
+    """What is read in one go, and kept or dropped as one: the root, or an element that was put off.
+
+    Arrays are put off once the budget has taken `eager_until` steps. `pending` are the records whose instances are
+    still to be read, `placed` the instances with a position, and `deferred` the arrays that were put off.
+    `is_optional` is set once only instances are left, which Kaitai reads when they are asked for: a spec may have
+    some that suit only certain records. `failures` counts the errors, and `inflated` the bytes that zlib gave.
     """
 
-    def __init__(self, limits: Limits) -> None:
-        self.steps = 0
-        self.allowed = min(limits.count, max(_STEPS_A_BLOCK, limits.count // _FREE_SHARE_OF_COUNT))
-        self.exhausted = False
-        self._most = limits.count
-        self._blocks: set[int] = set()
-        self._pages: set[int] = set()
+    __slots__ = ("budget", "deferred", "eager_until", "failures", "inflated", "is_optional", "pending", "placed")
 
-    def earn(self, address: int, size: int) -> None:
-        if (block := address >> _BLOCK_SHIFT) not in self._blocks:
-            self._blocks.add(block)
-            self.allowed = min(self._most, self.allowed + _STEPS_A_BLOCK)
-        if size >= _BYTES_A_STEP:
-            known = len(self._pages)
-            self._pages.update(range(address >> _PAGE_SHIFT, (address + size) >> _PAGE_SHIFT))
-            self.allowed = min(self._most, self.allowed + _STEPS_A_PAGE * (len(self._pages) - known))
-            self.spend_on(size)
-
-    def spend_on(self, size: int) -> None:
-        self.steps += size // _BYTES_A_STEP
-
-    def refusal(self, address: int) -> LimitError:
-        self.exhausted = True
-        why = "the limit" if self.allowed == self._most else "far more than the bytes that they cover can hold"
-        advice = "if no count or offset is wrong, raise --max-count"
-        return LimitError(f"stopped after {self.allowed:,} fields, {why}; {advice}", address)
+    def __init__(self, budget: Budget, eager_steps: int | None, is_optional: bool = False, failures: int = 0) -> None:
+        self.budget = budget
+        self.eager_until = sys.maxsize if eager_steps is None else budget.steps + eager_steps
+        self.is_optional = is_optional
+        self.failures = failures
+        self.inflated = 0
+        self.pending: list[Record] = []
+        self.placed: list[Span] = []
+        self.deferred: list[Deferred] = []
 
 
 class Reading:
-    """`current` is the innermost field being read.
+    """`current` is the innermost field being read, and `scope` what it is part of.
 
-    `pending` are the records whose instances are still to be read, and `placed` each stream's instances
-    with a position. `broken` are the fields that an error cut short. `damaged` has each field with a
-    finding in or below it and, for an array, the elements concerned. `spaces` gives the field whose
-    `process` made each space. `is_optional` is set once only instances are left, which Kaitai reads when they are asked
-    for: a spec may have some that suit only certain records.
+    An element that was put off is read later, by whichever thread asks for it and holds `lock`. `is_running` says
+    that a parser is at work, so that it is one of its expressions that asks.
     """
 
     current: Span
 
-    def __init__(self, schema: Schema, limits: Limits) -> None:
+    def __init__(
+        self, schema: Schema, limits: Limits, eager_steps: int | None, processes: Processes, progress: Progress
+    ) -> None:
         self.schema = schema
         self.limits = limits
-        self.budget = Budget(limits)
-        self.pending: list[Record] = []
-        self.findings: dict[Span, Finding] = {}
-        self.damaged: dict[Span, set[int]] = {}
-        self.broken: set[Span] = set()
-        self.placed: dict[Stream, list[Span]] = {}
-        self.texts: dict[Record, str] = {}
-        self.processes = False
-        self.spaces: dict[Memory, Span] = {}
-        self.inflated = 0
-        self.is_optional = False
-        self._excused = 0
+        self.processes = processes
+        self.progress = progress
+        self.is_lazy = eager_steps is not None
+        self.scope = Scope(Budget(limits), eager_steps)
+        self.lock = threading.RLock()
+        self.is_running = True
+        self.is_skimming = False
+        self.has_processed = False
 
     def fail(self, error: Exception, resume: Span) -> None:
         """Put an error on the field being read, and close the fields that were begun since `resume`."""
         failed = self.current
         self.unwind(resume)
-        self.report(failed, self._in_input(finding_for(error, failed.extent, follows=self.has_failed), failed))
-        if self.is_optional and is_meaningless(error, failed.field.computed):
+        if isinstance(error, StoppedError):
+            self.scope.failures += 1
+            return
+        self.report(failed, _in_input(finding_for(error, failed.extent, follows=self.has_failed), failed))
+        if self.scope.is_optional and is_meaningless(error, failed.field.computed):
             self.excuse(failed)
 
     def excuse(self, span: Span) -> None:
         """Make a warning of the error of an instance that has no meaning for its record."""
-        if (finding := self.findings.get(span)) and finding.severity == "error":
-            self.findings[span] = replace(finding, severity="warning", message=f"no value here: {finding.message}")
-            self._excused += 1
+        if (finding := span.notes.finding) and finding.severity == "error":
+            span.notes.finding = replace(finding, severity="warning", message=f"no value here: {finding.message}")
+            self.scope.failures -= 1
 
     @property
     def has_failed(self) -> bool:
-        return len(self.findings) > self._excused
+        return self.scope.failures > 0
 
     def unwind(self, resume: Span) -> None:
-        self.broken.add(resume)
+        resume.note().broken = True
         while (span := self.current) is not resume:
-            self.broken.add(span)
+            span.note().broken = True
             span.stream.finish(span)
             self.current = span.resume
 
     def report(self, span: Span, finding: Finding) -> None:
-        self.findings.setdefault(span, finding)
+        if span.notes.finding is None:
+            span.note().finding = finding
+            self.scope.failures += 1
         for part in span.lineage():
-            self.damaged.setdefault(part, set())
+            part.note().damaged = True
             if part.parent and part.index is not None:
-                self.damaged.setdefault(part.parent, set()).add(part.index)
+                part.parent.note().damaged_items.add(part.index)
 
-    def reaches(self, array: Span) -> list[tuple[range, int]]:
-        """The extent of each instance below an array, with the index of its element. Ask once all is read."""
-        return self._reaches.get(array, [])
 
-    def _in_input(self, finding: Finding, span: Span) -> Finding:
-        """A finding's damage is in the input, so for processed bytes it is the field that they came from."""
-        if (space := span.stream.memory) not in self.spaces:
-            return finding
-        while span.stream.memory in self.spaces:
-            span = self.spaces[span.stream.memory]
-        size = span.stream.position - span.start // 8 if span.end is None else len(span.extent)
-        message = f"{finding.message} (in {space.name})"
-        return replace(finding, message=message, damage_at=span.extent.start, damage_size=size)
-
-    @cached_property
-    def _reaches(self) -> dict[Span, list[tuple[range, int]]]:
-        reaches: dict[Span, list[tuple[range, int]]] = {}
-        for instance in (span for spans in self.placed.values() for span in spans):
-            extent = instance.extent
-            for part in instance.lineage():
-                if part.parent and part.index is not None:
-                    reaches.setdefault(part.parent, []).append((extent, part.index))
-        return reaches
+def _in_input(finding: Finding, span: Span) -> Finding:
+    """A finding's damage is in the input, so for processed bytes it is the field that they came from."""
+    if not isinstance(space := span.stream.memory, ProcessedSpace):
+        return finding
+    while isinstance(span.stream.memory, ProcessedSpace):
+        span = span.stream.memory.maker
+    size = span.stream.position - span.start // 8 if span.end is None else len(span.extent)
+    message = f"{finding.message} (in {space.name})"
+    return replace(finding, message=message, damage_at=span.address, damage_size=size)

@@ -13,14 +13,15 @@ import re
 import tokenize
 from collections.abc import Callable, Mapping
 
-from formatkit.kaitai.schema import is_reserved, python_name
+from formatkit.kaitai import loops
+from formatkit.kaitai.schema import CUSTOM_PROCESS, class_name, is_reserved, python_name
 
 _IMPORTS = """import struct
 from enum import IntEnum
 
 import kaitaistruct
 from kaitaistruct import KaitaiStream, KaitaiStruct"""
-_KNOWN_MODULES = {"collections", "kaitaistruct", "struct", "zlib"}
+_KNOWN_MODULES = {"collections", "kaitaistruct", "struct", "zlib", CUSTOM_PROCESS}
 _DEBUG = r"self\._debug\['(?:_m_)?(\w+)'\]"
 _STREAM = r"(self\._io|io)"
 
@@ -33,6 +34,8 @@ _RULES = [
     (rf"{_DEBUG}\['arr'\] = \[\]", ""),
     (r"(_io__raw\w+) = KaitaiStream\(BytesIO\((.*)\)\)", r"\1 = self._io.substream(\2)"),
     (r"(self\.\w+ = |_ = |self\.\w+\.append\()zlib\.decompress\((.*)", r"\1self._io.inflate(\2"),
+    (rf"_process = (?:\w+\.)?{class_name(CUSTOM_PROCESS)}\((.*)", rf"_process = self._io.{CUSTOM_PROCESS}(\1"),
+    (r"(.*)\b_process\.decode\((.*)", r"\1_process(\2"),
     (r"SEQ_FIELDS = .*|pass", ""),
 ]
 _RAW_READ = re.compile(rf"self\._raw\w+(?: = |\.append\(){_STREAM}\.read_bytes(?:_full)?\(.*")
@@ -57,10 +60,11 @@ def join_modules(sources: Mapping[str, str]) -> str:
     for source in sources.values():
         for statement in ast.parse(_rename_keywords(source)).body:
             if isinstance(statement, ast.ClassDef):
-                classes.append(ast.unparse(_Rewriter(modules).visit(statement)))
+                classes.append(_Rewriter(modules).visit(statement))
             elif isinstance(statement, ast.Import) and statement.names[0].name not in _KNOWN_MODULES | modules:
                 raise OutsideCodeError(statement.names[0].name)
-    return "\n\n\n".join([_IMPORTS, *classes]) + "\n"
+    loops.hand_to_streams(classes)
+    return "\n\n\n".join([_IMPORTS, *map(ast.unparse, classes)]) + "\n"
 
 
 def _rename_keywords(source: str) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import keyword
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import accumulate
 from types import ModuleType
 from typing import Any, cast
 
@@ -13,6 +14,10 @@ from formatkit.errors import UsageError
 
 SPEC_VERSION = 1
 """Of SPEC, and of the calls that generated code makes. Published plugins rely on both."""
+
+
+CUSTOM_PROCESS = "custom_process"
+"""The name under which the compiler is given each `process` that is not its own."""
 
 
 def is_reserved(name: str) -> bool:
@@ -33,9 +38,18 @@ def class_name(id: str) -> str:
     return python_name("".join(word[:1].upper() + word[1:] for word in id.split("_")))
 
 
+BY_DATA, BY_ROOT, BY_NOTHING = -1, 98, 99
+"""What decides a part of a field's shape. The numbers between are structures: 0 its own, 1 that one's parent."""
+
+
 @dataclass(frozen=True)
 class FieldSpec:
-    """A parameter, a field of the sequence, or an instance, which is `positioned` or `computed`."""
+    """A parameter, a field of the sequence, or an instance, which is `positioned` or `computed`.
+
+    `count_by` says what decides whether and how often it is there, `size_by` its size if it is `sized`, and `type_by`
+    its type. `check` is "range" or "set" for the values that it allows, or "other". A string's `text` is its encoding,
+    its padding, its terminator and whether that is included. It `reaches_out` if an instance below it has a position.
+    """
 
     name: str
     doc: str | None = None
@@ -49,6 +63,17 @@ class FieldSpec:
     address: bool = False
     bits: tuple[str, int | str] | None = None
     type_name: str | None = None
+    count_by: int = BY_NOTHING
+    size_by: int = BY_NOTHING
+    type_by: int = BY_NOTHING
+    sized: bool = False
+    check: str | None = None
+    text: tuple[str, int | None, int | None, bool] | None = None
+    reaches_out: bool = False
+
+    @property
+    def process_name(self) -> str:
+        return str(self.process).partition("(")[0].strip()
 
     @cached_property
     def attribute(self) -> str:
@@ -89,13 +114,12 @@ class Schema:
         self._types: dict[type, TypeSpec] = {}
         self.root = self.of(self.root_class)
 
-    def enum(self, path: str) -> type[IntEnum]:
-        """The enum that the root calls by a name such as "animal" or "other_spec::animal"."""
+    def enum(self, path: str, within: type | None = None) -> type[IntEnum]:
+        """The enum that a class, by default the root's, calls by a name such as "animal" or "other_spec::animal"."""
         names = [class_name(name) for name in path.split("::")]
-        found: Any = self.root_class if hasattr(self.root_class, names[0]) else self._module
-        for name in names:
-            found = getattr(found, name)
-        return cast(type[IntEnum], found)
+        scopes = accumulate((within or self.root_class).__qualname__.split("."), getattr, initial=self._module)
+        nearest = [scope for scope in scopes if hasattr(scope, names[0])][-1]
+        return cast(type[IntEnum], reduce(getattr, names, nearest))
 
     def of(self, parser_class: type) -> TypeSpec:
         if (known := self._types.get(parser_class)) is None:

@@ -6,12 +6,14 @@ import sys
 import zlib
 from array import array
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
-from formatkit.errors import BadDataError, LimitError
-from formatkit.kaitai.cursor import NUMBER_CODES, Cursor
-from formatkit.kaitai.failures import NegativeSizeError, ShortError
-from formatkit.kaitai.reading import Record, Span
+from formatkit.errors import BadDataError, LimitError, UsageError
+from formatkit.kaitai.cursor import NUMBER_CODES, Cursor, Position, ReadItem
+from formatkit.kaitai.deferred import HEAD, Deferred, Loop
+from formatkit.kaitai.failures import NegativeSizeError, ShortError, StoppedError
+from formatkit.kaitai.reading import ProcessedSpace, Reading, Record, Span
 from formatkit.limits import DEEPEST
 from formatkit.memory.space import Memory
 from formatkit.model.text import plural
@@ -38,56 +40,117 @@ class _Enums(array):  # type: ignore[type-arg]
 
 
 class Stream(Cursor):
-    """Published parsers call these methods, so they keep their names and meanings."""
+    """Published parsers call these methods, so they keep their names and meanings.
+
+    `placed` are the instances that lie in this stream. `reached` has the first and last address of each further one,
+    which is of an element that is not kept.
+    """
+
+    def __init__(
+        self, reading: Reading, memory: Memory, base: int, length: int | None, owner: Span | None = None
+    ) -> None:
+        super().__init__(reading, memory, base, length, owner)
+        self.scope = reading.scope
+        self.placed: list[Span] = []
+        self.reached = array("Q")
 
     def enter(self, parser: object) -> Record:
         """An object was made for the field being read."""
         reading = self.reading
         record = reading.current.record = Record(parser, reading.schema.of(type(parser)), reading.current)
         if record.type.instances or record.type.has_text:
-            reading.pending.append(record)
+            reading.scope.pending.append(record)
         return record
 
     def begin(self, parser: Any, name: str) -> None:
+        if self.unsettled:
+            self._pass_array()
         record: Record = parser._record
         field = record.type.fields[name]
         span = record.fields[name] = Span(field, record.span, self)
         if field.repeated:
             span.items = []
         if field.process:
-            self.reading.processes = True
+            self.reading.has_processed = True
         if field.positioned:
-            self.reading.placed.setdefault(self, []).append(span)
-        self._open(span)
+            self.reading.scope.placed.append(span)
+        self.open(span)
 
     def begin_item(self) -> None:
+        if self.unsettled:
+            self._pass_array()
         parent = self.reading.current
         assert parent.items is not None
         span = Span(parent.field, parent, self, len(parent.numbers or ()) + len(parent.items))
         parent.items.append(span)
-        self._open(span)
+        self.open(span)
+
+    def open(self, span: Span) -> None:
+        reading = self.reading
+        reading.current = span
+        budget = reading.scope.budget
+        budget.steps += 1
+        if budget.steps > budget.allowed:
+            raise budget.refusal(span.address)
+        if span.depth > reading.limits.depth or span.depth > DEEPEST:
+            reading.limits.require("depth", span.depth, "the depth of nesting", span.address)
 
     def end(self) -> None:
         span = self.reading.current
         span.end = 8 * self.position - self.bits_left
         span.little = self.little
+        if self.unsettled:
+            span.note().tail = self.unsettled
         self.reading.current = span.resume
 
-    def save(self) -> tuple[int, int, int, bool, Span]:
-        return self.position, self.bits, self.bits_left, self.little, self.reading.current
+    def repeat(
+        self,
+        parser: Any,
+        attribute: str,
+        read: ReadItem,
+        count: int | None = None,
+        until: bool = False,
+    ) -> None:
+        """The loop of the array being read, whose list is that attribute. The other arguments are as for a Loop."""
+        reading, span, values = self.reading, self.reading.current, getattr(parser, attribute)
+        scope, index = reading.scope, 0
+        # What is put off takes no memory, so its count need only be one that the bytes could hold.
+        if count is not None and not (reading.is_lazy and count > reading.limits.count and self._could_hold(count)):
+            self.indices(count)
+        while index < count if count is not None else until or not self.is_eof():
+            if index >= HEAD and scope.budget.steps > scope.eager_until and self._may_put_off(span, values):
+                rest = Deferred(span, values, Loop(read, count, until))
+                setattr(parser, attribute, rest)
+                rest.begin()
+                self.unsettled = rest
+                return
+            self.begin_item()
+            is_last = read(self, index, values)
+            self.end()
+            if is_last:
+                return
+            index += 1
 
-    def restore(self, saved: tuple[int, int, int, bool, Span]) -> None:
+    def save(self) -> tuple[Position, Deferred | None, Span]:
+        self.require_in_step()
+        return self.tell(), self.unsettled, self.reading.current
+
+    def restore(self, saved: tuple[Position, Deferred | None, Span]) -> None:
         """Go back to where an instance was asked for. Fields that an error left open end where they got to."""
+        position, unsettled, current = saved
         span = self.reading.current
-        while span is not saved[4]:
+        while span is not current:
             span.stream.finish(span)
             span = span.resume
-        self.position, self.bits, self.bits_left, self.little, _ = saved
+        self.go_to(position)
+        self.unsettled = unsettled
 
     def finish(self, span: Span) -> None:
         if span.end is None:
             span.end = max(span.start, 8 * self.position - self.bits_left)
             span.little = self.little
+            if self.unsettled:
+                span.note().tail = self.unsettled
 
     def indices(self, count: int) -> range:
         self.reading.limits.require("count", count, "the number of elements", self.base + self.position)
@@ -140,7 +203,7 @@ class Stream(Cursor):
         """A substream of bytes that were read: those at the field's start, unless it has a `process`."""
         span = self.reading.current
         if span.field.process:
-            return self._inner(processed_space(span, data), 0, len(data))
+            return self._inner(ProcessedSpace(span, data), 0, len(data))
         outer = span.stream
         return self._inner(outer.memory, outer.base + span.start // 8, len(data))
 
@@ -167,36 +230,45 @@ class Stream(Cursor):
             raise shortage
 
     def inflate(self, data: bytes) -> bytes:
-        reading, inflater = self.reading, zlib.decompressobj()
-        inflated = inflater.decompress(data, max(0, reading.limits.string - reading.inflated) + 1)
-        reading.inflated += len(inflated)
-        if reading.inflated > reading.limits.string:
-            limit = f"{reading.limits.string:,} bytes"
+        scope, most, inflater = self.reading.scope, self.reading.limits.string, zlib.decompressobj()
+        inflated = inflater.decompress(data, max(0, most - scope.inflated) + 1)
+        scope.inflated += len(inflated)
+        if scope.inflated > most:
+            limit = f"{most:,} bytes"
             raise LimitError(f"the zlib data unpacks to more than {limit} in all; raise the limit with --max-string")
         if not inflater.eof:
             raise zlib.error("it is cut short")
         return inflated
+
+    def custom_process(self, *arguments: Any) -> Callable[[bytes], bytes]:
+        """The `process` of the field being read, which is none of Kaitai's own."""
+        name = self.reading.current.field.process_name
+        if (process := self.reading.processes.get(name)) is None:
+            raise UsageError(f"the process {name} is not built in, and no plugin provides it as a SpecProcess")
+        return partial(_run_process, name, process, arguments)
 
     def _inner(self, memory: Memory, base: int, length: int) -> Stream:
         span = self.reading.current
         span.inner = Stream(self.reading, memory, base, length, span)
         return span.inner
 
-    def _open(self, span: Span) -> None:
-        reading = self.reading
-        reading.current = span
-        budget = reading.budget
-        budget.steps += 1
-        if budget.steps > budget.allowed:
-            raise budget.refusal(span.extent.start)
-        if span.depth > reading.limits.depth or span.depth > DEEPEST:
-            reading.limits.require("depth", span.depth, "the depth of nesting", span.extent.start)
+    def _pass_array(self) -> None:
+        self.settle()
+        if self.unsettled:
+            raise StoppedError
+
+    def _could_hold(self, count: int) -> bool:
+        return count <= self.available(count)
+
+    def _may_put_off(self, span: Span, values: list[Any]) -> bool:
+        """Not if a switch with no matching case has left an element out of the list."""
+        if self.unsettled:
+            self._pass_array()
+        return len(values) == len(span.items or ())
 
 
-def processed_space(span: Span, data: bytes) -> Memory:
-    """The space of bytes that a `process` made, which have no address in the input."""
-    outer = span.stream.memory
-    method = str(span.field.process).partition("(")[0].strip()
-    space = Memory.from_bytes(data, 0, outer.endian, outer.word_size, f"{span.path} after {method}")
-    span.stream.reading.spaces[space] = span
-    return space
+def _run_process(name: str, process: Callable[..., bytes], arguments: tuple[Any, ...], data: bytes) -> bytes:
+    try:
+        return bytes(memoryview(process(data, *arguments)))
+    except Exception as error:
+        raise BadDataError(f"the process {name} failed: {str(error) or type(error).__name__}") from error

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from formatkit.kaitai import gaps
-from formatkit.kaitai.elements import Elements
-from formatkit.kaitai.reading import Record, Span
+from formatkit.kaitai.deferred import Deferred
+from formatkit.kaitai.elements import DeferredElements, Elements
+from formatkit.kaitai.reading import ProcessedSpace, Record, Span
 from formatkit.kaitai.schema import FieldSpec, spec_name
-from formatkit.kaitai.stream import processed_space
 from formatkit.memory.space import Memory
 from formatkit.model.node import LazyNodes, Node
 from formatkit.model.text import plural
@@ -26,6 +27,48 @@ class _Parent(Node):
 
     __slots__ = ()
     _is_finite = True
+
+
+class _Unnamed(Node):
+    __slots__ = ()
+    _may_be_named = True
+
+
+class _Unfinished(_Parent):
+    """One whose size or gaps depend on elements that were put off. They are worked out when they are asked for."""
+
+    __slots__ = ("_fields", "_gaps_are_known", "_is_measured", "_measure", "_size")
+
+    def __init__(self, name: str, **keywords: Any) -> None:
+        super().__init__(name, **keywords)
+        self._fields: Node | None = None
+
+    @property
+    def size(self) -> int | None:
+        if self._measure:
+            self.size = self._measure()
+        return self._size
+
+    @size.setter
+    def size(self, size: int | None) -> None:
+        self._size = size
+        self._measure: Callable[[], int] | None = None
+
+    def _measure_later(self, measure: Callable[[], int], is_measured: Callable[[], bool]) -> None:
+        self._measure, self._is_measured = measure, is_measured
+
+    def _add_gaps_later(self, make: Callable[[], Iterator[Node]], are_known: Callable[[], bool]) -> None:
+        fields = self._fields = Node("", children=self._children)
+        self._children = lambda: (*fields.children, *make())
+        self._gaps_are_known = are_known
+
+    def _size_so_far(self) -> int | None:
+        return None if self._measure and not self._is_measured() else self.size
+
+    def _children_so_far(self) -> Sequence[Node]:
+        if self._fields and callable(self._children) and not self._gaps_are_known():
+            return self._fields.children
+        return self.children
 
 
 class Tree:
@@ -45,8 +88,11 @@ class Tree:
         node = self._node(span, None, stream.memory, 0)
         node.name = name or node.name
         node.at = stream.base
-        node.size = gaps.extent(span, self._complete)
-        if self._reading.processes:
+        if isinstance(node, _Unfinished) and stream.length is None:
+            node._measure_later(partial(gaps.extent, span, self._complete), partial(gaps.are_known, span))
+        else:
+            node.size = gaps.extent(span, self._complete)
+        if self._reading.has_processed:
             node.space = stream.memory
         return node
 
@@ -54,24 +100,29 @@ class Tree:
         """The node of something that was read. `space` is its parent's."""
         field, memory = span.field, span.stream.memory
         if span.items is not None:
-            node: Node = _Parent(span.name, kind="array", children=self._elements(span, value, hops))
+            kind = _Parent if span.is_measured else _Unfinished
+            node: Node = kind(span.name, kind="array", children=self._elements(span, value, hops))
         elif span.record:
             node = self._struct(span.name, span.record, hops)
         else:
             node = _leaf(span.name, value, field)
             if field.process and isinstance(value, bytes):
-                node.add(Node("processed", value, at=0, size=len(value), space=processed_space(span, value)))
+                node.add(Node("processed", value, at=0, size=len(value), space=ProcessedSpace(span, value)))
         _place(node, span)
         node.doc = field.doc or node.doc
         node.space = None if memory is space else memory
-        if not hops and (finding := self._reading.findings.get(span)):
+        if not hops and (finding := span.notes.finding):
             node.findings.append(finding)
         return node
 
     def _struct(self, name: str, record: Record, hops: int) -> Node:
-        type, members = record.type, partial(self._members, record, hops)
-        node = _Parent(name, kind="struct", children=members, doc=type.doc, type_name=type.name, preview=type.preview)
-        node.text = self._reading.texts.get(record)
+        type, span = record.type, record.span
+        make_gaps = partial(gaps.gap_nodes, span, span.stream.memory, self._complete)
+        facts: dict[str, Any] = {"text": record.text, "doc": type.doc, "type_name": type.name, "preview": type.preview}
+        if span.is_measured and gaps.are_known(span):
+            return _Parent(name, children=lambda: chain(self._members(record, hops), make_gaps()), **facts)
+        node = _Unfinished(name, children=partial(self._members, record, hops), **facts)
+        node._add_gaps_later(make_gaps, partial(gaps.are_known, span))
         return node
 
     def _members(self, record: Record, hops: int) -> Iterator[Node]:
@@ -86,24 +137,29 @@ class Tree:
                 yield self._node(span, value, memory, hops)
             elif not span and value is not None and not field.hidden:
                 yield _tied_to_bits(self._derived(field.name, value, field, record, hops), field, record, memory)
-        yield from gaps.gap_nodes(record.span, memory, self._complete)
 
     def _shown(self, span: Span, value: Any) -> bool:
         """A switch with no matching case has no value. A hidden field shows once it holds an error."""
-        if span in self._reading.broken or span in self._reading.damaged:
+        if span.notes.broken or span.notes.damaged:
             return True
         return not span.field.hidden and (value is not None or span.items is not None)
 
     def _elements(self, span: Span, values: Any, hops: int) -> LazyNodes:
         numbers, items, memory = span.numbers or array("B"), span.items or [], span.stream.memory
-        first = span.extent.start
-        values = values or []
+        first, rest = span.address, span.notes.rest
+        values = rest.head if rest else values or []
         if len(values) < len(items):
             # A switch with no matching case reads nothing, and adds nothing to the parser's list.
             read = iter(values)
-            values = [next(read, None) if item.record or item.extent or item is items[-1] else None for item in items]
+            values = [
+                next(read, None) if item.record or item.end != item.start or item is items[-1] else None
+                for item in items
+            ]
 
         def make(index: int) -> Node:
+            if rest and index >= len(items):
+                element = rest.element(index)
+                return self._node(element.span, element.value, memory, hops)
             if index >= len(numbers):
                 value = values[index] if index < len(values) else None
                 return self._node(items[index - len(numbers)], value, memory, hops)
@@ -111,7 +167,9 @@ class Tree:
             node.at, node.size, node.doc = first + index * numbers.itemsize, numbers.itemsize, span.field.doc
             return node
 
-        return Elements(len(numbers) + len(items), make, span, () if hops else self._reading.damaged.get(span, ()))
+        if rest:
+            return DeferredElements(rest, make, findings=not hops)
+        return Elements(len(numbers) + len(items), make, span, findings=not hops)
 
     def _derived(self, name: str, value: Any, field: FieldSpec, holder: Record, hops: int) -> Node:
         """The node of a parameter or a computed value, which may be something that was read elsewhere."""
@@ -121,6 +179,11 @@ class Tree:
             node.name, node.text = name, f"same as {record.span.path}"
         elif record:
             node = Node(name, text=f"same as {record.span.path or 'the root'}")
+        elif isinstance(value, Deferred) and value.span.parent and _worth_repeating(None, _SMALL + 1, holder, hops):
+            node = self._node(value.span, value, holder.span.stream.memory, hops + 1)
+            node.name, node.text = name, f"same as {value.span.path}"
+        elif isinstance(value, Deferred):
+            node = Node(name, text=f"same as {value.span.path}")
         elif not isinstance(value, list | array):
             node = _leaf(name, value, field)
         elif len(value) <= _SMALL or _worth_repeating(None, len(value), holder, hops):
@@ -146,7 +209,7 @@ def _weight(span: Span) -> int:
     while spans and weight <= _SMALL:
         span = spans.pop()
         below = list(span.record.fields.values()) if span.record else (span.items or [])[: _SMALL + 1]
-        weight += len(below) + len(span.numbers or ())
+        weight += len(below) + len(span.numbers or ()) + (_SMALL if span.notes.rest else 0)
         spans += below
     return weight
 
@@ -157,13 +220,19 @@ def _leaf(name: str, value: Any, field: FieldSpec) -> Node:
     if not isinstance(value, int | float | str | bytes):
         return Node(name)
     is_address = field.address and type(value) is int
-    return Node(name, value, kind="address" if is_address else "value", type_name=field.type_name)
+    return (_Unnamed if field.enum else Node)(
+        name, value, kind="address" if is_address else "value", type_name=field.type_name
+    )
 
 
 def _place(node: Node, span: Span) -> None:
-    extent, stream = span.extent, span.stream
     if span.field.computed:
         return
+    if isinstance(node, _Unfinished) and not span.is_measured:
+        node.at = span.address
+        node._measure_later(lambda: len(span.extent), lambda: span.is_measured)
+        return
+    extent, stream = span.extent, span.stream
     if not extent and extent.start != stream.base and not stream.memory.has(extent.start - 1):
         return  # An offset that leads nowhere.
     node.at, node.size = extent.start, len(extent)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
     Indexes = NDArray[np.intp] | slice
 
+_COUNTED_BELOW = 1 << 16
+
 
 class Cells(ABC):
     """The cells of one column."""
@@ -53,7 +55,7 @@ class Numbers(Cells):
         return len(self.numbers)
 
     def take(self, indexes: Indexes) -> Numbers:
-        return Numbers(self.numbers[indexes], None if self.present is None else self.present[indexes])
+        return type(self)(self.numbers[indexes], None if self.present is None else self.present[indexes])
 
     def values(self) -> list[Any]:
         values: list[Any] = self.array().tolist()
@@ -64,10 +66,26 @@ class Numbers(Cells):
         return self.numbers if self.present is None else np.where(self.present, self.numbers.astype(object), None)  # type: ignore[call-overload,unused-ignore]
 
     def coded(self) -> tuple[NDArray[np.intp], list[Any]]:
-        distinct, codes = np.unique(self.numbers, return_inverse=True)
+        distinct, codes = _distinct(self.numbers)
         if self.present is None:
             return codes, distinct.tolist()
         return np.where(self.present, codes, len(distinct)), [*distinct.tolist(), None]
+
+
+class Floats(Numbers):
+    """Floating-point numbers. Two cells are equal if their bits are, or if neither is a number."""
+
+    def __init__(self, numbers: NDArray[Any], present: NDArray[np.bool_] | None = None) -> None:
+        with np.errstate(invalid="ignore"):
+            super().__init__(numbers.astype(np.float64, copy=False), present)
+
+    def coded(self) -> tuple[NDArray[np.intp], list[Any]]:
+        bits = np.where(np.isnan(self.numbers), np.nan, self.numbers).view(np.uint64)
+        distinct, codes = _distinct(bits)
+        values = distinct.view(np.float64).tolist()
+        return (
+            (codes, values) if self.present is None else (np.where(self.present, codes, len(values)), [*values, None])
+        )
 
 
 class Labels(Cells):
@@ -98,11 +116,11 @@ class Labels(Cells):
         return list(map(self._label, self.keys.tolist()))
 
     def mapped(self, convert: Callable[[Any], Any]) -> list[Any]:
-        distinct, codes = np.unique(self.keys, return_inverse=True)
+        distinct, codes = _distinct(self.keys)
         return _spread(map(convert, map(self._label, distinct.tolist())), codes)
 
     def coded(self) -> tuple[NDArray[np.intp], list[Any]]:
-        distinct, key_codes = np.unique(self.keys, return_inverse=True)
+        distinct, key_codes = _distinct(self.keys)
         label_codes, labels = _code(list(map(self._label, distinct.tolist())))
         return label_codes[key_codes], labels
 
@@ -129,7 +147,7 @@ def joined(parts: Sequence[Cells]) -> Cells:
     numbers = [part for part in parts if isinstance(part, Numbers)]
     if len(numbers) == len(parts) and len({part.numbers.dtype for part in numbers}) == 1:
         present = [np.ones(len(part), np.bool_) if part.present is None else part.present for part in numbers]
-        return Numbers(np.concatenate([part.numbers for part in numbers]), np.concatenate(present))
+        return type(numbers[0])(np.concatenate([part.numbers for part in numbers]), np.concatenate(present))
     labelled = [part for part in parts if isinstance(part, Labels)]
     # The labels of batches that were given one cached function stay unread.
     if (
@@ -152,6 +170,16 @@ def joined(parts: Sequence[Cells]) -> Cells:
 def object_array(values: Sequence[Any]) -> NDArray[Any]:
     """A one-dimensional array, even of values that are lists."""
     return np.fromiter(values, object, len(values))
+
+
+def _distinct(numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The distinct numbers in order, and each number's place among them. Small ones need no sorting."""
+    if numbers.dtype.kind != "u" or len(numbers) < _COUNTED_BELOW or numbers.max() >= _COUNTED_BELOW:
+        return np.unique(numbers, return_inverse=True)
+    numbers_seen = np.zeros(_COUNTED_BELOW, np.bool_)
+    places = numbers.astype(np.intp)
+    numbers_seen[places] = True
+    return np.flatnonzero(numbers_seen).astype(numbers.dtype), (np.cumsum(numbers_seen) - 1)[places]
 
 
 def _spread(by_code: Iterable[Any], codes: NDArray[np.intp]) -> list[Any]:

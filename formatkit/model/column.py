@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-ColumnKind = Literal["address", "integer", "text", "boolean", "list", "record", "mixed"]
+ColumnKind = Literal["address", "integer", "text", "boolean", "list", "record", "mixed", "float"]
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,14 @@ class Column:
         """A cell as a JSON value. An address is a string, since jq and JavaScript round large numbers."""
         if value is not None and self.kind == "record":
             return {field.name: field.json(value[field.name]) for field in self.fields}
+        if isinstance(value, float):
+            return float_json(value)
         return f"{value:#x}" if value is not None and self.kind == "address" else value
+
+
+def float_json(number: float) -> float | str:
+    """JSON has only finite numbers, so "NaN" and "Infinity" go as strings."""
+    return number if math.isfinite(number) else json.dumps(number)
 
 
 def _plain_text(value: Any) -> str:

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import csv
 import json
-import math
 from collections.abc import Callable
 from functools import partial
 from json.encoder import encode_basestring_ascii
 from typing import TYPE_CHECKING, Any, TextIO
 
-from formatkit.model.column import Column
+from formatkit.model.column import Column, float_json
 from formatkit.model.finding import Finding
-from formatkit.model.node import LazyNodes, Link, Node, named_value, unless_cyclic
+from formatkit.model.node import LazyNodes, Link, Node, each_child, named_value, unless_cyclic
 from formatkit.model.text import printable
 
 if TYPE_CHECKING:
@@ -56,6 +55,8 @@ def _quick_encode(value: Any) -> str:
         return encode_basestring_ascii(value)
     if type(value) is int:
         return str(value)
+    if type(value) is float:
+        return repr(number) if isinstance(number := float_json(value), float) else encode(number)
     return f"[{','.join(map(_quick_encode, value))}]" if type(value) is list else encode(value)
 
 
@@ -71,7 +72,7 @@ def write_csv(table: Table, stream: TextIO, header: bool = True) -> None:
 
 def _csv_cell(column: Column, value: Any) -> str:
     text = printable(column.text(value))
-    return f"'{text}" if not isinstance(value, int) and text.lstrip().startswith(_FORMULA_STARTS) else text
+    return f"'{text}" if not isinstance(value, int | float) and text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:
@@ -100,7 +101,7 @@ def _write_node(trail: list[Node], stream: TextIO) -> None:
         stream.write(head)
         return
     stream.write(head[:-1] + ',"children":[')
-    for index, child in enumerate(children):
+    for index, child in enumerate(each_child(node)):
         stream.write("," if index else "")
         trail.append(unless_cyclic(child, trail))
         _write_node(trail, stream)
@@ -110,7 +111,7 @@ def _write_node(trail: list[Node], stream: TextIO) -> None:
 
 def tree_values_json(node: Node) -> Any:
     """A tree as plain JSON values: enums as their names, bytes as hex, addresses as strings."""
-    return node.values(_value_json)
+    return node.values(value_json)
 
 
 def write_tree_values(node: Node, stream: TextIO) -> None:
@@ -121,7 +122,7 @@ def write_tree_values(node: Node, stream: TextIO) -> None:
 def _write_values(trail: list[Node], margin: str, stream: TextIO) -> None:
     node, inner = trail[-1], margin + _INDENT
     if node.kind not in ("struct", "array"):
-        stream.write(_quick_encode(named_value(node, _value_json)))
+        stream.write(_quick_encode(named_value(node, value_json)))
         return
     opening, closing = "[]" if node.kind == "array" else "{}"
     children, separator = node.children, opening + inner
@@ -129,7 +130,7 @@ def _write_values(trail: list[Node], margin: str, stream: TextIO) -> None:
     for start in range(0, len(integers), _INTEGERS_A_WRITE):
         stream.write(separator + f",{inner}".join(map(str, integers[start : start + _INTEGERS_A_WRITE])))
         separator = f",{inner}"
-    for child in () if integers else children:
+    for child in () if integers else each_child(node):
         if child.kind != "gap":
             stream.write(separator if node.kind == "array" else f"{separator}{_quick_encode(child.name)}: ")
             trail.append(unless_cyclic(child, trail))
@@ -143,7 +144,7 @@ def _node_json(node: Node) -> dict[str, Any]:
     keys = {
         "name": node.name,
         "kind": node.kind,
-        "value": _value_json(node),
+        "value": value_json(node),
         "text": node.text,
         "at": hex_or_none(node.at),
         "size": node.size,
@@ -161,10 +162,10 @@ def _link_json(link: Link) -> dict[str, Any]:
     return {"at": hex_or_none(link.at), "format": link.format} | {key: value for key, value in further.items() if value}
 
 
-def _value_json(node: Node) -> Any:
+def value_json(node: Node) -> Any:
     value = node.value
     if isinstance(value, bytes):
         return value.hex()
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)  # JSON has no such numbers, so "NaN" and "Infinity" go as strings.
+    if isinstance(value, float):
+        return float_json(value)
     return f"{value:#x}" if node.kind == "address" and isinstance(value, int) else value

@@ -6,20 +6,26 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, overload
+from itertools import count, takewhile
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from formatkit.errors import FormatkitError, PluginError
 from formatkit.memory.space import Memory
 from formatkit.model.finding import Finding
 from formatkit.model.text import plural, printable
 
+if TYPE_CHECKING:
+    from formatkit.model.cells import Cells
+
 NodeKind = Literal["value", "address", "enum", "struct", "array", "gap"]
 Value = int | float | bool | str | bytes | None
+
+ADDRESSES = "@"
 
 _BYTES_SHOWN = 24
 # Wrappers may nest on the same bytes, but not this deep unless they go round.
 _MOST_WRAPPERS = 6
-_PATH_STEP = re.compile(r"\[-?\d+\]|[^.\[]+")
+PATH_STEP = re.compile(r"\[-?\d+\]|[^.\[]+")
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,9 @@ class LazyNodes(Sequence["Node"]):
 
     `ordered` says that their addresses never fall, so that one can be found by bisection. `damaged`
     lists those that hold findings, if that is known without making them all.
+
+    Those of a spec's big array are read only as far as they are asked for. `len` and `damaged` then read on to the
+    end, and `count_to` and the names that end in "so_far" do not.
     """
 
     def __init__(
@@ -84,13 +93,56 @@ class LazyNodes(Sequence["Node"]):
     def __getitem__(self, index: slice) -> list[Node]: ...
     def __getitem__(self, index: int | slice) -> Node | list[Node]:
         if isinstance(index, slice):
-            return [self[position] for position in range(self._count)[index]]
-        index = range(self._count)[index]
+            return [self[position] for position in range(len(self))[index]]
+        index = range(len(self) if index < 0 else self.count_to(index + 1))[index]
         return self._made.get(index) or self._made.setdefault(index, self._make_safely(index))
 
     def __iter__(self) -> Iterator[Node]:
-        # A pass over millions of children must not keep them all.
-        return (self._made.get(index) or self._make_safely(index) for index in range(self._count))
+        return self.once()
+
+    def __bool__(self) -> bool:
+        return self.count_to(1) > 0
+
+    def once(self) -> Iterator[Node]:
+        """A pass that keeps no child, as one over millions must."""
+        return map(self.passing, self.indexes())
+
+    def passing(self, index: int) -> Node:
+        """A child that is known to exist. It is not kept."""
+        return self._made.get(index) or self._make_safely(index)
+
+    def indexes(self) -> Iterator[int]:
+        """Those of all children, found as they are needed."""
+        return takewhile(lambda index: self.count_to(index + 1) > index, count())
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether `len` need read nothing."""
+        return True
+
+    @property
+    def is_read(self) -> bool:
+        """Whether `damaged` need read nothing."""
+        return True
+
+    @property
+    def count_so_far(self) -> int:
+        return len(self)
+
+    @property
+    def damaged_so_far(self) -> list[int] | None:
+        return self.damaged
+
+    def count_to(self, most: int) -> int:
+        """The number of children, or `most` if there are more."""
+        return min(most, len(self))
+
+    def cells(self, rows: range) -> tuple[int, Mapping[str, Callable[[], Cells]]]:
+        """For a table: how many of these children can be had without making them, and their plain fields by path.
+
+        The key "" is for a child that is itself plain, and "@" for their addresses. They have no findings.
+        """
+        return 0, {}
 
     def plain_integers(self) -> Sequence[int] | None:
         """The values of all children, where they are nothing but integers and can be had without making them."""
@@ -98,8 +150,12 @@ class LazyNodes(Sequence["Node"]):
 
     def near(self, address: int, space: Memory | None) -> list[Node]:
         """The children that may hold an address: the last that starts at or before it, and the one before."""
-        after = bisect_right(self, address, key=lambda child: child.at or 0) if self.ordered else 0
-        return self[max(0, after - 2) : after]
+        return [self[index] for index in self.indexes_near(address, len(self))]
+
+    def indexes_near(self, address: int, stop: int) -> list[int]:
+        """As `near`, among the first `stop`."""
+        after = bisect_right(self, address, 0, stop, key=lambda child: child.at or 0) if self.ordered else 0
+        return list(range(max(0, after - 2), after))
 
     def _make_safely(self, index: int) -> Node:
         try:
@@ -133,6 +189,8 @@ class Node:
     )  # fmt: skip
     # Set by a subclass whose maker has seen to cycles itself, so that a node which only looks like an ancestor stays.
     _is_finite = False
+    # Set by a subclass for a number of an enum that has no name for it, so that a table expects names beside it.
+    _may_be_named = False
 
     def __init__(
         self,
@@ -193,7 +251,7 @@ class Node:
     @property
     def expandable(self) -> bool:
         """Whether there may be children. Asking makes none."""
-        return callable(self._children) or len(self._children) > 0
+        return callable(self._children) or bool(self._children)
 
     def add(self, *nodes: Node) -> Node:
         """Append children, and return this node."""
@@ -218,7 +276,7 @@ class Node:
         if path[:1] != "[" and (child := self._child(path)):
             return [self, child]
         trail = [self]
-        for step in _PATH_STEP.findall(path):
+        for step in PATH_STEP.findall(path):
             if (child := trail[-1]._child(step)) is None:
                 return []
             trail.append(child)
@@ -249,11 +307,7 @@ class Node:
 
     def all_findings(self) -> list[Finding]:
         """The findings of the whole tree, each with the path of its node."""
-        return [
-            replace(finding, path=finding.path or path)
-            for path, node in self._walk("", _children_with_findings)
-            for finding in node.findings
-        ]
+        return _findings(self._walk("", _children_with_findings))
 
     def values(self, leaf: Callable[[Node], Any] = lambda node: node.value) -> Any:
         """The tree as plain dicts, lists and values, with enums as their names and no gaps."""
@@ -285,19 +339,30 @@ class Node:
         if self.text:
             parts.append(f"({printable(self.text)})")
         if self.at is not None:
-            parts.append(f"at {self.at:#x}:{self.size}")
-        if self.kind == "array":
+            parts.append(f"at {self.at:#x}:{self._size_so_far()}")
+        if self.kind == "array" and isinstance(self.children, LazyNodes) and not self.children.is_counted:
+            parts.append(f"[{value_text(self)}]")
+        elif self.kind == "array":
             parts.append(f"[{len(self.children)} items]")
         elif self.kind == "struct":
-            parts.append("{" + ", ".join(child.name for child in self.children) + "}")
+            parts.append("{" + ", ".join(child.name for child in self._children_so_far()) + "}")
         return f"<Node {' '.join(parts)}>"
 
+    def _size_so_far(self) -> int | None:
+        return self.size
+
+    def _children_so_far(self) -> Sequence[Node]:
+        return self.children
+
     def _child(self, step: str) -> Node | None:
-        children = self.children
         if step.startswith("[") and step[1:-1].lstrip("-").isdecimal():
-            index = int(step[1:-1])
-            return children[index] if -len(children) <= index < len(children) else None
-        return None if self.kind == "array" else next((child for child in children if child.name == step), None)
+            try:
+                return self.children[int(step[1:-1])]
+            except IndexError:
+                return None
+        # Only gaps can be missing from the children so far.
+        children = () if self.kind == "array" else self.children if step.startswith("_gap") else self._children_so_far()
+        return next((child for child in children if child.name == step), None)
 
     def _walk(self, path: str, below: Callable[[Node], Iterable[Node]]) -> Iterator[tuple[str, Node]]:
         # Children are made before their parent is given out, since making them may add a finding to it.
@@ -352,7 +417,7 @@ def _values(trail: list[Node], leaf: Callable[[Node], Any]) -> Any:
     node = trail[-1]
     if node.kind in ("array", "struct"):
         named = []
-        for child in node.children:
+        for child in each_child(node):
             if child.kind != "gap":
                 trail.append(unless_cyclic(child, trail))
                 named.append((child.name, _values(trail, leaf)))
@@ -368,10 +433,48 @@ def named_value(node: Node, leaf: Callable[[Node], Any]) -> Any:
 
 
 def _children_with_findings(node: Node) -> Iterable[Node]:
-    children = node.children
-    if isinstance(children, LazyNodes) and children.damaged is not None:
-        return [children[index] for index in children.damaged]
+    children = node._children_so_far()
+    if isinstance(children, LazyNodes) and (damaged := children.damaged) is not None:
+        return map(children.passing, damaged)
     return children
+
+
+def _children_with_findings_so_far(node: Node) -> Iterable[Node]:
+    children = node._children_so_far()
+    if isinstance(children, LazyNodes) and (damaged := children.damaged_so_far) is not None:
+        return map(children.passing, damaged)
+    return children
+
+
+def _findings(nodes: Iterable[tuple[str, Node]]) -> list[Finding]:
+    return [replace(finding, path=finding.path or path) for path, node in nodes for finding in node.findings]
+
+
+def findings_so_far(node: Node) -> list[Finding]:
+    """As `all_findings`, but it reads no more of a big array."""
+    return _findings(node._walk("", _children_with_findings_so_far))
+
+
+def is_read(node: Node) -> bool:
+    """Whether `findings_so_far` are all that there are."""
+    nodes = (each for _, each in node._walk("", _children_with_findings_so_far) if each.kind == "array")
+    return all(each.children.is_read for each in nodes if isinstance(each.children, LazyNodes))
+
+
+def children_so_far(node: Node) -> Sequence[Node]:
+    """A node's children, less any gaps that only reading the rest of a big array would show."""
+    return node._children_so_far()
+
+
+def size_so_far(node: Node) -> int | None:
+    """A node's size, or None if only reading the rest of a big array would tell it."""
+    return node._size_so_far()
+
+
+def each_child(node: Node) -> Iterable[Node]:
+    """A node's children, for a pass that is to keep none of a big array."""
+    children = node.children
+    return children.once() if isinstance(children, LazyNodes) else children
 
 
 def join_path(path: str, name: str) -> str:
@@ -399,7 +502,7 @@ def value_text(node: Node, longest: int | None = None) -> str:
     """A node's raw value on one line, safe to show. Text is cut after `longest` characters."""
     value = node.value
     if value is None:
-        return plural(len(node.children), "item") if node.kind == "array" else ""
+        return _count_text(node.children) if node.kind == "array" else ""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, bytes):
@@ -408,3 +511,9 @@ def value_text(node: Node, longest: int | None = None) -> str:
         is_cut = longest is not None and len(value) > longest
         return f'"{printable(value[:longest])}' + ("…" if is_cut else '"')
     return f"{value:#x}" if node.kind == "address" else str(value)
+
+
+def _count_text(children: Sequence[Node]) -> str:
+    if isinstance(children, LazyNodes) and not children.is_counted:
+        return f"at least {plural(children.count_so_far, 'item')}"
+    return plural(len(children), "item")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from itertools import islice
 
-from formatkit.model.node import Node, value_text
+from formatkit.model.node import LazyNodes, Node, children_so_far, size_so_far, value_text
 from formatkit.model.text import plural, printable
 
 _PLACEHOLDER = re.compile(r"\{([^{}:]+)(?::([^{}]*))?\}")
@@ -17,7 +17,7 @@ _INTEGER_SIZES = (1, 2, 4, 8)
 
 def type_text(node: Node) -> str:
     """The `type_name` that the node was given, such as "u4be"; else what its value and size tell."""
-    value, size = node.value, node.size or 0
+    value, size = node.value, size_so_far(node) or 0
     if node._type_name:
         return node._type_name
     if node.kind not in ("value", "enum"):
@@ -45,7 +45,11 @@ def _preview(node: Node, depth: int) -> str:
     if node._preview:
         pieces = _PLACEHOLDER.sub(lambda found: _part(node.get(found[1].strip()), found[2] or "", depth), node._preview)
         return printable(pieces)
-    plain = (child for child in islice(node.children, _PARTS_SHOWN) if child.value is not None and child.kind != "gap")
+    plain = (
+        child
+        for child in islice(children_so_far(node), _PARTS_SHOWN)
+        if child.value is not None and child.kind != "gap"
+    )
     return ", ".join(f"{printable(child.name)}={_part(child, 'dec', depth)}" for child in plain)
 
 
@@ -56,6 +60,8 @@ def _part(node: Node | None, style: str, depth: int) -> str:
     value = node.value
     if node.kind == "array":
         shown = [_part(child, words, depth - 1) for child in islice(node.children, _PARTS_SHOWN)]
+        if isinstance(node.children, LazyNodes) and not node.children.is_counted:
+            return (separator or ", ").join([*shown, "…"])
         rest = len(node.children) - len(shown)
         return (separator or ", ").join(shown + [f"{plural(rest, 'more item')}"] * (rest > 0))
     if node.kind == "struct" and "flags" in words:

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from formatkit.errors import UsageError
 from formatkit.lazy import numpy as np
-from formatkit.model.cells import Cells, Numbers, Objects
+from formatkit.model.cells import Cells, Floats, Numbers, Objects
 from formatkit.model.column import Column
 from formatkit.model.text import parse_integer
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-_CONDITION = re.compile(r"\s*(\w+)\s*(!=|>=|<=|==?|>|<)\s*(.*?)\s*", re.DOTALL)
+_CONDITION = re.compile(r"\s*([\w.]+)\s*(!=|>=|<=|==?|>|<)\s*(.*?)\s*", re.DOTALL)
 _DERIVED = re.compile(r"(group_)?count|change|(total|max|delta|old|new)_\w+")
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "=": operator.eq,
@@ -74,19 +74,19 @@ def split_conditions(conditions: Sequence[str], columns: Sequence[Column]) -> tu
 def _compare(column: Column, cells: Cells, relation: str, wanted: str) -> NDArray[np.bool_]:
     compare = _COMPARISONS[relation]
     as_glob = relation == "=" and (wanted in ("", "null") or "*" in wanted or "?" in wanted)
-    if column.kind in ("address", "integer") and not as_glob:
-        number = parse_integer(wanted)
+    if column.kind in ("address", "integer", "float") and not as_glob:
+        number = _parse_float(wanted) if column.kind == "float" else parse_integer(wanted)
         if isinstance(cells, Numbers):
             meets: NDArray[np.bool_] = compare(cells.numbers, number)
             return meets if cells.present is None else meets & cells.present
-        return _each(cells, lambda value: value is not None and compare(value, number))
+        return _each(cells, lambda value: isinstance(value, int | float) and compare(value, number))
     if column.kind == "mixed" and relation != "=":
         number = parse_integer(wanted)
-        return _each(cells, lambda value: isinstance(value, int) and compare(value, number))
+        return _each(cells, lambda value: isinstance(value, int | float) and compare(value, number))
     if relation != "=":
         if column.kind != "text":
             raise UsageError(f"{column.name} holds no numbers or text, so it takes = or !=, not {relation}")
-        return _each(cells, lambda value: value is not None and compare(value, wanted))
+        return _each(cells, lambda value: isinstance(value, str) and compare(value, wanted))
     if column.kind == "boolean" and not as_glob and (wanted := wanted.lower()) not in ("true", "false"):
         raise UsageError(f"{column.name} is true or false, not {wanted!r}")
     # "[" stays a letter, since "[I" is a class name.
@@ -101,6 +101,13 @@ def _compare(column: Column, cells: Cells, relation: str, wanted: str) -> NDArra
     return _each(cells, test)
 
 
+def _parse_float(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise UsageError(f"{text!r} is not a number") from None
+
+
 def _each(cells: Cells, test: Callable[[Any], bool]) -> NDArray[np.bool_]:
     codes, values = cells.coded()
     return np.array([test(value) for value in values], np.bool_)[codes]
@@ -113,6 +120,10 @@ def sorted_order(table: Rows, keys: Sequence[str]) -> NDArray[np.intp]:
 
 
 def _ranks(cells: Cells, falling: bool) -> NDArray[Any]:
+    if isinstance(cells, Floats):
+        # What is no number sorts last, with None.
+        floats = cells.numbers if cells.present is None else np.where(cells.present, cells.numbers, np.nan)
+        return -floats if falling else floats
     if isinstance(cells, Numbers) and cells.present is None:
         return ~cells.numbers if falling else cells.numbers
     codes, values = cells.coded()

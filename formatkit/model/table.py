@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 from formatkit.errors import UsageError
 from formatkit.lazy import numpy as np
 from formatkit.model import query
-from formatkit.model.cells import Cells, Numbers, Objects, joined
+from formatkit.model.cells import Cells, Floats, Numbers, Objects, joined
 from formatkit.model.column import Column
 from formatkit.model.finding import Finding
 from formatkit.model.text import plural, printable
@@ -172,6 +172,11 @@ def _as_cells(column: Column, data: ColumnData) -> Cells:
         return Numbers(data)
     if column.kind in ("text", "list", "record", "mixed"):
         return Objects(data)
+    if column.kind == "float":
+        if isinstance(data, np.ndarray) and data.dtype.kind == "f":
+            return Floats(data)
+        present = np.array([value is not None for value in data], np.bool_)
+        return Floats(np.array([0.0 if value is None else value for value in data], np.float64), present)
     dtype = {"address": np.uint64, "integer": np.int64, "boolean": np.bool_}[column.kind]
     try:
         if None not in data:

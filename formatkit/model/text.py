@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from formatkit import lazy
 from formatkit.errors import UsageError
 
 _INTEGER = re.compile(r"[+-]?(0x[0-9a-f]+|0b[01]+|0o[0-7]+|[0-9]{1,40})")
+_PRINTABLE_ASCII = range(0x20, 0x7F)
 _UNITS = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 
 _close_matches = lazy.function("difflib:get_close_matches")
@@ -57,3 +58,12 @@ def byte_count(size: int) -> str:
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     """A count with its noun, such as "1 frame" or "2,000 frames"."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def hex_lines(data: bytes, absent: bytes | None, width: int) -> Iterator[str]:
+    """Bytes as hex digits and as letters, `width` a line. `absent` has a 1 for each byte that is not there."""
+    for start in range(0, len(data), width):
+        line = [None if absent and absent[index] else data[index] for index in range(len(data))[start : start + width]]
+        digits = " ".join("--" if byte is None else f"{byte:02x}" for byte in line)
+        letters = "".join(chr(byte) if byte and byte in _PRINTABLE_ASCII else "." for byte in line)
+        yield f"{digits.ljust(3 * width - 1)}  {letters}"

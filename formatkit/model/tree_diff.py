@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import zip_longest
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from formatkit.model.node import Node, join_path, unless_cyclic
+from formatkit.lazy import numpy as np
+from formatkit.model.alignment import Block, unmatched
+from formatkit.model.cells import Numbers
+from formatkit.model.node import ADDRESSES, LazyNodes, Node, children_so_far, join_path, unless_cyclic
 from formatkit.progress import Progress, no_progress
 
-# Aligning takes time with the square of this.
-_MOST_ALIGNED = 2000
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
 _NODES_A_REPORT = 1000
+_ELEMENTS_A_BATCH = 1 << 18
+_PAIRED_BY_PLACE = 8
+_NAMING_FIELDS = ("name", "id", "key")
+# Of splitmix64, which spreads each bit of a number over all of them.
+_MIXERS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 
 _Pair = tuple[Node | None, Node | None]
 
@@ -71,30 +79,78 @@ def _by_name(old: Node, new: Node) -> Iterator[_Pair]:
 
 
 def _aligned(old: Sequence[Node], new: Sequence[Node], progress: Progress) -> Iterator[_Pair]:
-    before, after = (_fingerprints(each, progress) for each in (old, new))
-    start = _shared_start(before, after)
-    end = _shared_start(before[start:][::-1], after[start:][::-1])
-    before, after = before[start : len(before) - end], after[start : len(after) - end]
-    blocks = [(0, len(before), 0, len(after))]
-    if max(len(before), len(after)) <= _MOST_ALIGNED:
-        codes = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
-        blocks = [code[1:] for code in codes if code[0] != "equal"]
-    for old_low, old_high, new_low, new_high in blocks:
-        for left, right in zip_longest(range(old_low, old_high), range(new_low, new_high)):
+    """The elements that differ. Of those between two equal ones, any of the same name or first field pair next."""
+    before = _bulk_fingerprints(old)
+    after = None if before is None else _bulk_fingerprints(new)
+    if before is None or after is None:
+        before, after = _fingerprints(old, progress), _fingerprints(new, progress)
+    for block in unmatched(before, after):
+        for left, right in _pairs(old, new, block):
             if left is None or right is None or before[left] != after[right]:
-                yield (None if left is None else old[start + left]), (None if right is None else new[start + right])
+                yield (None if left is None else _passing(old, left)), (None if right is None else _passing(new, right))
 
 
-def _fingerprints(elements: Sequence[Node], progress: Progress) -> list[int]:
-    prints: list[int] = []
-    for element in elements:
-        if len(prints) % _NODES_A_REPORT == 0:
-            progress("comparing elements", len(prints), len(elements))
+def _pairs(old: Sequence[Node], new: Sequence[Node], block: Block) -> Iterator[tuple[int | None, int | None]]:
+    if not (block.old and block.new) or len(block.old) == len(block.new) <= _PAIRED_BY_PLACE:
+        yield from zip_longest(*block)
+        return
+    before, after = (
+        np.array([hash(repr(_label(_passing(elements, index)))) for index in indexes])
+        for elements, indexes in zip((old, new), block, strict=True)
+    )
+    left = right = 0
+    for rest in unmatched(before, after):
+        yield from zip(block.old[left : rest.old.start], block.new[right : rest.new.start], strict=True)
+        yield from zip_longest(block.old[rest.old.start : rest.old.stop], block.new[rest.new.start : rest.new.stop])
+        left, right = rest.old.stop, rest.new.stop
+    yield from zip(block.old[left:], block.new[right:], strict=True)
+
+
+def _passing(elements: Sequence[Node], index: int) -> Node:
+    return elements.passing(index) if isinstance(elements, LazyNodes) else elements[index]
+
+
+def _label(element: Node) -> Hashable:
+    if element.kind != "struct":
+        return element.value
+    named = (child for name in _NAMING_FIELDS if (child := element.get(name)))
+    plain = (child for child in children_so_far(element) if child.value is not None)
+    child = next(named, None) or (None if element.text else next(plain, None))
+    return (child.text or child.value) if child else element.text
+
+
+def _fingerprints(elements: Sequence[Node], progress: Progress) -> NDArray[np.uint64]:
+    prints = np.empty(len(elements), np.int64)
+    for index in range(len(prints)):
+        if index % _NODES_A_REPORT == 0:
+            progress("comparing elements", index, len(prints))
         # As text, since Python gives -1 and -2 the same hash.
-        prints.append(hash(repr([(path, _own(node)) for path, node in element.walk()])))
-    return prints
+        prints[index] = hash(repr([(path, _own(node)) for path, node in _passing(elements, index).walk()]))
+    return prints.view(np.uint64)
 
 
-def _shared_start(first: list[int], second: list[int]) -> int:
-    unequal = (index for index, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
-    return next(unequal, min(len(first), len(second)))
+def _bulk_fingerprints(elements: Sequence[Node]) -> NDArray[np.uint64] | None:
+    """From the columns of an array, where those are all that its elements have."""
+    if not (isinstance(elements, LazyNodes) and elements):
+        return None
+    parts: list[NDArray[np.uint64]] = []
+    start = 0
+    while elements.count_to(start + 1) > start:
+        count, columns = elements.cells(range(start, start + _ELEMENTS_A_BATCH))
+        leaves = {path for path, node in elements[0].walk() if node.kind != "struct"}
+        if not count or leaves != columns.keys() - {ADDRESSES} or not elements.is_read:
+            return None
+        prints = np.zeros(count, np.uint64)
+        for path in sorted(leaves):
+            cells = columns[path]()
+            if isinstance(cells, Numbers):
+                numbers = cells.numbers
+                prints ^= numbers.view(np.uint64) if numbers.dtype.kind == "f" else numbers.astype(np.uint64)
+            else:
+                prints ^= np.array(cells.mapped(lambda value: hash(repr(value))), np.int64).view(np.uint64)
+            prints ^= np.int64(hash(path)).view(np.uint64)
+            for shift, factor in _MIXERS:
+                prints = (prints ^ (prints >> shift)) * np.uint64(factor)
+        parts.append(prints)
+        start += count
+    return np.concatenate(parts)

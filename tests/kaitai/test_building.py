@@ -21,7 +21,6 @@ FAULTY = {
     "circular": ("instances:\n  a: {value: a}\n", "circular.ksy:3: the type of a can't be worked out"),
     "lost": ("meta:\n  id: lost\n  imports:\n    - gone\n", "lost.ksy:4: the import gone.ksy is not in"),
     "importer": ("meta: {id: importer, imports: [unknown_type]}\n", "unknown_type.ksy:4: unable to find type"),
-    "custom": ("seq:\n  - {id: a, size: 1, process: os.system(1)}\n", "custom.ksy:3: process os.system(1) needs a"),
     "opaque": (
         "meta: {id: opaque, ks-opaque-types: true}\nseq: [{id: a, type: os}]\n",
         "opaque.ksy:1: the opaque type os",

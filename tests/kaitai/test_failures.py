@@ -182,3 +182,13 @@ def test_any_bytes_give_ranges_inside_them(parse, data):
     assert all(0x100 <= node.at <= node.at + node.size <= 0x100 + len(data) for node in placed)
     leaves = [node for node in placed if node.kind not in ("struct", "array")]
     assert sum(node.size for node in leaves) == len(data)
+
+
+def test_a_custom_process_runs_only_if_it_is_given(tmp_path):
+    parse = parser_of(tmp_path, {"custom": "seq: [{id: n, type: u1}, {id: a, size: 2, process: os.system(n)}]"})
+    assert messages(parse("custom", "026162")) == {
+        "a": "the process os.system is not built in, and no plugin provides it as a SpecProcess"
+    }
+    assert parse("custom", "026162", processes={"os.system": lambda data, n: data * n})["a"].value == b"abab"
+    failing = parse("custom", "006162", processes={"os.system": lambda data, n: 1 // n})
+    assert messages(failing) == {"a": "the process os.system failed: integer division or modulo by zero"}

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import argparse
-import io
-import os
-import sys
-from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from formatkit.cli import arguments
+from formatkit import lazy
+from formatkit.cli import arguments, whole_files
 from formatkit.cli.trees import ITEMS_SHOWN, TreeWriter
 from formatkit.engine.console import Console
-from formatkit.engine.input import is_spec
+from formatkit.engine.input import Input
 from formatkit.model import export
 from formatkit.model.finding import Finding
-from formatkit.model.node import Node
+from formatkit.model.node import Node, findings_so_far, is_read, join_path, path_of
 from formatkit.model.text import plural
+
+if TYPE_CHECKING:
+    from formatkit.model import paths
+else:
+    paths = lazy.module("formatkit.model.paths")
 
 _ROWS_IN_OVERVIEW = 3
 
@@ -24,10 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", metavar="INPUT", help=arguments.INPUT_HELP)
     parser.add_argument("format", metavar="FORMAT", nargs="?", help="a format's name, or the path of a .ksy")
     parser.add_argument("--at", metavar="ADDR", type=arguments.address, help="the address of the instance")
+    parser.add_argument("--path", metavar="a.b[3].c", help="only this part of the tree")
     arguments.add_format_options(parser)
     group = parser.add_argument_group("output")
     group.add_argument("--json", action="store_true", help="one JSON document with every range, never cut")
     group.add_argument("--values", action="store_true", help="plain nested JSON values")
+    group.add_argument("--hex", action="store_true", help="the bytes beside each field")
     group.add_argument("--all", action="store_true", help="every element of long arrays")
     group.add_argument("--depth", metavar="N", type=arguments.count, help="only so many levels")
     arguments.add_input_options(parser)
@@ -35,45 +41,48 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, console: Console) -> int:
     registry = arguments.load_registry(console)
-    if args.format and (is_spec(args.format) or args.format in registry.formats):
-        args.format = registry.format(args.format, args.import_dirs)
-        args.raw = args.raw or _is_of_format(args)
+    whole_files.prefer_own_bytes(args, registry, args.input)
     with arguments.opened(args.input, args, console, registry) as input:
-        chosen, options = arguments.chosen_format(args, input) if args.format else (None, dict(args.options))
-        if chosen is None and args.at is None:
-            chosen = input.probe()
+        chosen, options = whole_files.chosen_or_recognised(args, input, console)
         root = input.decode(chosen, args.at, options)
         with input.registry.blaming(chosen or root):
-            findings = root.all_findings()
-            _write(root, findings, ITEMS_SHOWN if chosen or args.at else _ROWS_IN_OVERVIEW, args, console)
+            trail, problem = _trail(root, args.path)
+            items = ITEMS_SHOWN if chosen or args.at or args.path else _ROWS_IN_OVERVIEW
+            findings = _write(input, trail, items, args, console)
+            if not is_read(trail[-1]):
+                step = "`formatkit check` or --json reads them all"
+                console.note(f"formatkit: note: big arrays are read only as far as they are shown; {step}")
+    if args.path:
+        findings += paths.findings_above(trail)
     errors = [finding for finding in findings if finding.severity == "error"]
-    if errors:
+    if problem:
+        console.error(problem)
+    elif errors:
         more = f" (and {plural(len(errors) - 1, 'more error')})" if errors[1:] else ""
         console.error(": ".join(filter(None, (errors[0].path, errors[0].message))) + more)
     return 1 if errors else 0
 
 
-def _is_of_format(args: argparse.Namespace) -> bool:
-    """Whether the file starts as the named spec does. Then it is what the user means, and is not unpacked."""
-    magic = getattr(args.format, "magic", b"")
-    if not (magic and isinstance(magic, bytes)) or args.at is not None or args.member:
-        return False
-    pipe = getattr(sys.stdin, "buffer", None)
-    if args.input == "-" and isinstance(pipe, io.BufferedReader) and not pipe.isatty():
-        return pipe.peek(len(magic)).startswith(magic)
-    if os.path.isfile(args.input):
-        with suppress(OSError), open(args.input, "rb") as file:
-            return file.read(len(magic)) == magic
-    return False
+def _trail(root: Node, path: str | None) -> tuple[list[Node], str | None]:
+    """The way to the part to show. If damage hides the one that was asked for, what there is, and why."""
+    if path is None:
+        return [root], None
+    try:
+        return paths.trail_to(root, path), None
+    except paths.DamagedPathError as error:
+        return error.trail, str(error)
 
 
-def _write(root: Node, findings: list[Finding], items: int, args: argparse.Namespace, console: Console) -> None:
+def _write(input: Input, trail: list[Node], items: int, args: argparse.Namespace, console: Console) -> list[Finding]:
+    """Returns the findings that are known once it is written, with their paths from the root."""
+    node, path = trail[-1], path_of(trail)
+    node.space = next((each.space for each in reversed(trail) if each.space), None)
     console.clear_progress()
-    if args.values:
-        export.write_tree_values(root, console.out)
-    elif args.json:
-        export.write_tree_json(root, console.out)
+    if args.values or args.json:
+        (export.write_tree_values if args.values else export.write_tree_json)(node, console.out)
+        console.line()
     else:
-        TreeWriter(console, None if args.all else items, args.depth).write(root, [found.path for found in findings])
-        return
-    console.line()
+        writer = TreeWriter(console, None if args.all else items, args.depth, input.memory if args.hex else None)
+        writer.write(node, [finding.path for finding in findings_so_far(node)], path)
+    findings = node.all_findings() if args.values or args.json or args.all else findings_so_far(node)
+    return [replace(finding, path=join_path(path, finding.path).removesuffix(".")) for finding in findings]
