@@ -6,6 +6,8 @@ from .architectures import Architecture as Architecture
 from .engine.commands import Exporter as Exporter
 from .engine.commands import Verb as Verb
 from .engine.console import Console as Console
+from .engine.glancing import Glance as Glance
+from .engine.glancing import Signature as Signature
 from .engine.input import Describer as Describer
 from .engine.input import Format as Format
 from .engine.input import Input as Input
@@ -14,6 +16,8 @@ from .engine.opening import open as open
 from .engine.registry import Registry as Registry
 from .engine.spec_format import SpecFormat as SpecFormat
 from .engine.spec_format import SpecProcess as SpecProcess
+from .engine.spec_index import SpecEntry as SpecEntry
+from .engine.spec_library import SpecLibrary as SpecLibrary
 from .engine.user_spec import load_spec as load_spec
 from .errors import AlignmentError as AlignmentError
 from .errors import BadDataError as BadDataError

@@ -25,6 +25,7 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["FORMATKIT_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["FORMATKIT_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -126,6 +127,17 @@ def open_keywords(args: argparse.Namespace) -> dict[str, Any]:
     limits = Limits(**{limit.name: getattr(args, f"max_{limit.name}") for limit in dataclasses.fields(Limits)})
     plain = {name: getattr(args, name) for name in ("base", "endian", "word_size", "raw", "member", "hs_err")}
     return plain | {"sysroots": args.sysroot, "limits": limits}
+
+
+def command_line(args: argparse.Namespace, verb: str, *words: str) -> str:
+    """A command for the user to run next, on the same input."""
+    options = [word for sysroot in args.sysroot for word in ("--sysroot", sysroot)]
+    for name in ("member", "base", "endian", "word_size"):
+        if (value := getattr(args, name)) is not None:
+            options += f"--{name.replace('_', '-')}", hex(value) if name == "base" else str(value)
+    # Pasted bytes may fill a screen, and a pipe can be read only once.
+    location = "INPUT" if args.input == "-" or args.input.startswith("hex:") else args.input
+    return shlex.join(["formatkit", verb, location, *words, *options, *["--raw"] * args.raw])
 
 
 def load_registry(console: Console) -> Registry:

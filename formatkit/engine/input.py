@@ -39,7 +39,8 @@ from formatkit.progress import Progress, no_progress
 from formatkit.sources.raw import raw_bytes
 
 if TYPE_CHECKING:
-    from formatkit.engine import describing, overview, saving
+    from formatkit.engine import describing, glancing, overview, saving
+    from formatkit.engine.glancing import Glance
     from formatkit.model import array_table, diff, listing, paths, query, table
     from formatkit.model.description import Description, Info, Snapshot
     from formatkit.model.layout import Layouts
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from formatkit.model.views import View
 else:
     describing = lazy.module("formatkit.engine.describing")
+    glancing = lazy.module("formatkit.engine.glancing")
     overview = lazy.module("formatkit.engine.overview")
     saving = lazy.module("formatkit.engine.saving")
     array_table = lazy.module("formatkit.model.array_table")
@@ -91,6 +93,10 @@ class Format:
     def probe(self, input: Input) -> bool:
         """Whether the whole input is one instance, as a class file is."""
         return False
+
+    def doubt(self, input: Input) -> int:
+        """Of the formats that give way and whose probes know an input, the one with the least doubt takes it."""
+        return 0
 
     def prepare(self) -> None:
         """Load what `decode` needs. UsageError says that it is broken, so that another format which fits is taken."""
@@ -256,19 +262,16 @@ class Input:
 
     def probe(self) -> Format | None:
         """The format of which the whole input is one instance, if there is one."""
-        for format in sorted(self.registry.formats.values(), key=lambda format: format.gives_way):
-            with self.surviving(format):
-                if format.probe(self):
-                    return format
-        return None
+        return next(iter(self.candidates()), None)
 
     def candidates(self) -> builtins.list[Format]:
         """Every format of which the whole input may be one instance, the likeliest first."""
-        fitting = []
-        for format in sorted(self.registry.formats.values(), key=lambda format: format.gives_way):
-            with self.surviving(format):
-                fitting += [format] * format.probe(self)
-        return fitting
+        return self.cached(_candidates).copy()
+
+    def glance(self) -> Glance | None:
+        """What can be said of a file in which no format finds anything. None for any other input, or an empty one."""
+        is_plain = not self.source.process and self.memory.has(self.start)
+        return self.cached(_glance) if is_plain and not (self.formats() or self.unavailable()) else None
 
     def resolve(self, format: str | Format, import_dirs: Sequence[str] = ()) -> tuple[Format, dict[str, Any]]:
         """The format that a name or the path of a .ksy stands for, and the options that the name implies."""
@@ -593,8 +596,23 @@ def _applying_formats(input: Input) -> list[tuple[Format, str | None]]:
     return applying
 
 
+def _candidates(input: Input) -> list[Format]:
+    ranks = {}
+    for name, format in input.registry.formats.items():
+        with input.surviving(format):
+            if format.probe(input):
+                ranks[name] = (True, format.doubt(input)) if format.gives_way else (False, 0)
+    return [input.registry.formats[name] for name in sorted(ranks, key=ranks.__getitem__)]
+
+
 def _has_given_way(format: Format, input: Input) -> bool:
-    return format.gives_way and format.probe(input) and input.probe() is not format
+    return format.gives_way and format in input.cached(_candidates)[1:]
+
+
+def _glance(input: Input) -> Glance:
+    magics = {name: getattr(format, "magic", None) for name, format in input.registry.formats.items()}
+    known = {name: magic for name, magic in magics.items() if isinstance(magic, bytes)}
+    return glancing.glance(input.memory, input.start, known, input.progress)
 
 
 def _signed(rows: Table, format: Format) -> Table:

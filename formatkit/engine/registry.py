@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pluggy
 
 from formatkit import lazy
-from formatkit.engine import hookspecs
+from formatkit.engine import hookspecs, known_specs
 from formatkit.engine.commands import Exporter, Verb
 from formatkit.engine.input import Format, is_spec
 from formatkit.errors import FormatkitError, PluginError, UsageError
@@ -46,7 +47,8 @@ class Registry:
     """The formats, kinds of input, providers, verbs and kinds of export of all plugins.
 
     `plugins` adds modules or objects with hooks, by name, to those installed under the `formatkit`
-    entry-point group. A plugin that fails is named in `problems`, and the rest work.
+    entry-point group. A plugin that fails is named in `problems`, and the rest work. A package with no hooks adds the
+    specs in its folder. The specs of the user's library count as installed, and come last.
     """
 
     def __init__(self, plugins: Mapping[str, object] | None = None, installed: bool = True) -> None:
@@ -65,6 +67,8 @@ class Registry:
                 self._load(entry.name, entry.load)
         for name, plugin in (plugins or {}).items():
             self._load(name, partial(_itself, plugin))
+        if installed:
+            self._load_library()
 
     def __repr__(self) -> str:
         return f"<Registry of {', '.join(self.formats)}>"
@@ -136,11 +140,31 @@ class Registry:
         implemented = [caller.name for caller in self._manager.get_hookcallers(plugin) or ()]
         if unknown := [hook for hook in implemented if hook not in adders]:
             raise LookupError(f"there is no hook {unknown[0]}; the hooks are {', '.join(adders)}")
-        if not implemented:
-            raise LookupError("it has no function marked with @formatkit.hookimpl")
+        if not implemented and not self._collect_specs(name, plugin):
+            raise LookupError("it has no function marked with @formatkit.hookimpl, and no folder of specs")
         others = self._manager.get_plugins() - {plugin}
         for hook in implemented:
             self._manager.subset_hook_caller(hook, others)(register=partial(adders[hook], name))
+
+    def _collect_specs(self, name: str, package: object) -> bool:
+        """Whether it has any."""
+        found = [known_specs.of_folder(Path(folder)) for folder in dict.fromkeys(getattr(package, "__path__", ()))]
+        for specs, faults in found:
+            self._add_specs(name, specs)
+            self.problems += (PluginError(name, f"has a broken spec: {fault}") for fault in faults)
+        return any(specs or faults for specs, faults in found)
+
+    def _load_library(self) -> None:
+        try:
+            self._add_specs(known_specs.LIBRARY, known_specs.of_library())
+        except UsageError as error:
+            self.problems.append(PluginError(known_specs.LIBRARY, f"could not be loaded: {error}"))
+
+    def _add_specs(self, plugin: str, specs: list[known_specs.KnownSpec]) -> None:
+        for spec in specs:
+            if spec.name in self.formats:
+                spec.name = f"{plugin}.{spec.name}"
+            self._add_named(Format, "format", self.formats, plugin, spec)
 
     def _add_format(self, plugin: str, format: Any) -> None:
         columns = [column.name for column in format.columns] if isinstance(format, Format) else []

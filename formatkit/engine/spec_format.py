@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
@@ -60,7 +60,7 @@ class SpecFormat(Format):
             params = self._params
         except PluginError:
             return ()  # Listing the formats must go on, so only `decode` reports this.
-        return tuple(Option(param.name, _kind(self.name, param), self._help(param), required=True) for param in params)
+        return options_of(self.name, params, self._choices)
 
     def probe(self, input: Input) -> bool:
         memory, magic = input.memory, self.magic
@@ -100,10 +100,6 @@ class SpecFormat(Format):
             input.keep_open_for(root.stream.reading)
         return tree.Tree(root, complete=True).root(self.name)
 
-    def _help(self, param: FieldSpec) -> str:
-        doc = " ".join((param.doc or "").split()).removesuffix(".")
-        return "; ".join(filter(None, (doc, param.enum and self._choices(param.enum))))
-
     def _choices(self, enum: str) -> str:
         return ", ".join(map(spec_name, self._schema.enum(enum).__members__)) + " or a number"
 
@@ -136,6 +132,18 @@ class SpecFormat(Format):
             return Schema(self._load())
         except Exception as error:
             raise PluginError(self.name, f"could not load its parser: {type(error).__name__}: {error}") from error
+
+
+def options_of(
+    format: str, params: Sequence[FieldSpec], choices: Callable[[str], str] | None = None
+) -> tuple[Option, ...]:
+    """A spec's parameters as options. `choices` words the values of an enum."""
+    options = []
+    for param in (param for param in params if param.type != "io"):
+        doc = " ".join((param.doc or "").split()).removesuffix(".")
+        help = "; ".join(filter(None, (doc, param.enum and choices and choices(param.enum))))
+        options.append(Option(param.name, _kind(format, param), help, required=True))
+    return tuple(options)
 
 
 def _integers(type: str) -> range | None:

@@ -12,7 +12,7 @@ from types import ModuleType
 
 from formatkit.engine.spec_format import SpecFormat
 from formatkit.errors import UsageError
-from formatkit.kaitai import building, compiler, field_shapes, loops, outline, rewrite, schema
+from formatkit.kaitai import building, compiler, field_shapes, loops, outline, recognition, rewrite, schema
 from formatkit.kaitai.cache import cache_folder
 from formatkit.kaitai.document import Document, read_with_imports
 
@@ -39,12 +39,16 @@ def load_spec(path: str | os.PathLike[str], import_dirs: Iterable[str | os.PathL
     Imports are looked for beside the spec that names them, and in `import_dirs`. A faulty spec raises
     UsageError with its file, line and cause. Node is needed only when the spec is new or has changed.
     """
-    documents = read_with_imports(Path(path), [Path(folder) for folder in import_dirs])
+    return compiled(read_with_imports(Path(path), [Path(folder) for folder in import_dirs]))
+
+
+def compiled(documents: list[Document]) -> UserSpec:
+    """The format of a spec, which its imports follow."""
     cached = cache_folder() / f"{_key(documents)}.py"
     if (code := _stored(cached)) is None:
         code = building.build(documents).code
         _store(cached, code)
-    return UserSpec(code, [document.path for document in documents], outline.leading_contents(documents))
+    return UserSpec(code, [document.path for document in documents], recognition.leading_contents(documents))
 
 
 def _key(documents: list[Document]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,9 +56,39 @@ class Document:
         return UsageError(f"{self.path}:{line}: {cause}")
 
 
-def read_with_imports(path: Path, import_dirs: Sequence[Path]) -> list[Document]:
-    """A spec, then all that it imports. Each import is renamed to the id of the spec that it found."""
-    documents = [read_document(path)]
+def types_in(type: dict[str, Any], keys: Keys = ()) -> Iterator[tuple[Keys, dict[str, Any]]]:
+    """A type and all those defined in it, each with the keys that lead to it."""
+    yield keys, type
+    for name, nested in members(type, "types"):
+        yield from types_in(nested, (*keys, "types", name))
+
+
+def members(type: dict[str, Any], part: str) -> list[tuple[str, dict[str, Any]]]:
+    """The entries of a list or mapping. What has the wrong shape is left for the compiler to report."""
+    entries = type.get(part)
+    pairs = entries.items() if isinstance(entries, dict) else enumerate(entries) if isinstance(entries, list) else ()
+    return [(str(key), member) for key, member in pairs if isinstance(member, dict)]
+
+
+def inherited(document: Document, keys: Keys, name: str) -> str:
+    """A key of `meta`, by the nearest type that has it; empty if that leaves it to the data."""
+    type, value = document.data, ""
+    for key in (None, *keys):
+        type = type if key is None else type[key]
+        if key != "types" and isinstance(meta := type.get("meta"), dict) and name in meta:
+            value = meta[name] if isinstance(meta[name], str) else ""
+    return value
+
+
+def read_with_imports(
+    path: Path, import_dirs: Sequence[Path], read: Callable[[Path], Document] | None = None
+) -> list[Document]:
+    """A spec, then all that it imports. Each import is renamed to the id of the spec that it found.
+
+    `read` stands in for `read_document`, and must give a new document each time.
+    """
+    read = read or read_document
+    documents = [read(path)]
     for document in documents:
         imports = document.data["meta"].setdefault("imports", [])
         if not isinstance(imports, list):
@@ -72,7 +102,7 @@ def read_with_imports(path: Path, import_dirs: Sequence[Path]) -> list[Document]
                 raise document.error(keys, f"the import {name}.ksy is not in {searched}; name its folder with -I DIR")
             imported = next((known for known in documents if known.path.samefile(found)), None)
             if imported is None:
-                imported = read_document(found)
+                imported = read(found)
                 if twin := next((known for known in documents if known.id == imported.id), None):
                     raise document.error(keys, f"{found} and {twin.path} both have the id {twin.id}")
                 documents.append(imported)

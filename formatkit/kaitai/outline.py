@@ -5,12 +5,12 @@ from __future__ import annotations
 import copy
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from formatkit.errors import UsageError
 from formatkit.kaitai import field_shapes
-from formatkit.kaitai.document import Document, Keys
+from formatkit.kaitai.document import Document, Keys, inherited, members, types_in
 from formatkit.kaitai.schema import CUSTOM_PROCESS, SPEC_VERSION, class_name
 from formatkit.model.text import did_you_mean, parse_integer
 
@@ -30,14 +30,14 @@ _PROCESS_NAME = re.compile(r"^\s*[a-z][a-z0-9_.]*")
 def for_compiler(document: Document) -> dict[str, Any]:
     """The spec without its prose, which the compiler would paste into the code unescaped."""
     data = copy.deepcopy(document.data)
-    for keys, type in _types(data):
-        enum_values = [value for _, enum in _members(type, "enums") for value in enum.values()]
-        fields = [field for part in _PARTS for _, field in _members(type, part)]
+    for keys, type in types_in(data):
+        enum_values = [value for _, enum in members(type, "enums") for value in enum.values()]
+        fields = [field for part in _PARTS for _, field in members(type, part)]
         for owner in (type, type.get("meta"), *fields, *enum_values):
             if isinstance(owner, dict):
                 for key in [key for key in owner if key in _PROSE or key.startswith("-")]:
                     del owner[key]
-        for _, enum in _members(type, "enums"):
+        for _, enum in members(type, "enums"):
             for key in _wide_keys(enum):
                 enum[str(_stand_in(key))] = enum.pop(str(key))
         for field in fields:
@@ -50,8 +50,8 @@ def for_compiler(document: Document) -> dict[str, Any]:
 
 def restore_wide_enums(code: str, documents: Sequence[Document]) -> str:
     """The compiler takes no enum value of 2**63 or more, so it was given stand-ins for them."""
-    types = (type for document in documents for _, type in _types(document.data))
-    for key in (key for type in types for _, enum in _members(type, "enums") for key in _wide_keys(enum)):
+    types = (type for document in documents for _, type in types_in(document.data))
+    for key in (key for type in types for _, enum in members(type, "enums") for key in _wide_keys(enum)):
         code = code.replace(f" = {_stand_in(key)}\n", f" = {key}\n")
     return code
 
@@ -62,38 +62,41 @@ def for_adapter(documents: Sequence[Document]) -> dict[str, Any]:
     types = {
         ".".join(map(class_name, (document.id, *keys[1::2]))): _describe_type(document, keys, type, reaching)
         for document in documents
-        for keys, type in _types(document.data)
+        for keys, type in types_in(document.data)
     }
-    title = str(root.data["meta"].get("title") or _doc(root.data).partition("\n")[0])
-    return {"version": SPEC_VERSION, "id": root.id, "title": title, "root": class_name(root.id), "types": types}
+    return {
+        "version": SPEC_VERSION,
+        "id": root.id,
+        "title": title_of(root),
+        "root": class_name(root.id),
+        "types": types,
+    }
 
 
-def leading_contents(documents: Sequence[Document]) -> bytes:
-    """The `contents` with which the root's sequence starts, through the types that it starts with."""
-    types = {keys[-1] if keys else each.id: type for each in documents[::-1] for keys, type in _types(each.data)}
-    type = documents[0].data
-    for _ in types:
-        first = next((field for _, field in _members(type, "seq")), {})
-        if "if" in first or "process" in first:
-            break
-        if "contents" in first:
-            parts = first["contents"] if isinstance(first["contents"], list) else [first["contents"]]
-            return b"".join(bytes([part & 0xFF]) if isinstance(part, int) else str(part).encode() for part in parts)
-        type = types.get(str(first.get("type")), {})
-    return b""
+def title_of(document: Document) -> str:
+    return str(document.data["meta"].get("title") or _doc(document.data).partition("\n")[0])
 
 
-def _types(type: dict[str, Any], keys: Keys = ()) -> Iterator[tuple[Keys, dict[str, Any]]]:
-    yield keys, type
-    for name, nested in _members(type, "types"):
-        yield from _types(nested, (*keys, "types", name))
+def parameters_of(document: Document) -> list[dict[str, Any]]:
+    """The root's, as keywords for FieldSpec."""
+    return [_describe_field("params", key, field, "") for key, field in members(document.data, "params")]
 
 
-def _members(type: dict[str, Any], part: str) -> list[tuple[str, dict[str, Any]]]:
-    """The entries of a list or mapping. What has the wrong shape is left for the compiler to report."""
-    members = type.get(part)
-    pairs = members.items() if isinstance(members, dict) else enumerate(members) if isinstance(members, list) else ()
-    return [(str(key), member) for key, member in pairs if isinstance(member, dict)]
+def check_names(documents: Sequence[Document]) -> None:
+    """Raise UsageError for a key, type or enum that is unknown. It finds most faults, with no compiler."""
+    types = [(document, keys, type) for document in documents for keys, type in types_in(document.data)]
+    type_names = {keys[-1] if keys else document.id for document, keys, _ in types}
+    enum_names = {name for _, _, type in types for name, _ in members(type, "enums")}
+    for document, keys, type in types:
+        _check_fields(document, keys, type)
+        for part in ("seq", "instances"):
+            for key, field in members(type, part):
+                used = [name for name in field_shapes.type_names(field) if not _BUILT_IN_TYPE.fullmatch(name)]
+                if unknown := next((name for name in used if name not in type_names), None):
+                    cause = f"unable to find type '{unknown}'{did_you_mean(unknown, type_names)}"
+                    raise document.error((*keys, part, key, "type"), cause)
+                if "enum" in field and (name := str(field["enum"]).rpartition("::")[2]) not in enum_names:
+                    raise document.error((*keys, part, key, "enum"), f"unable to find enum '{name}'")
 
 
 def _wide_keys(enum: dict[str, Any]) -> list[int]:
@@ -106,9 +109,9 @@ def _stand_in(key: int) -> int:
 
 def _check_fields(document: Document, keys: Keys, type: dict[str, Any]) -> None:
     for part in _PARTS:
-        for key, field in _members(type, part):
+        for key, field in members(type, part):
             # The compiler would report what a misspelt key leaves missing, not the key.
-            for unknown in (name for name in field if name not in _FIELD_KEYS):
+            for unknown in (name for name in field if name not in _FIELD_KEYS and not name.startswith("-")):
                 guess = did_you_mean(unknown, _FIELD_KEYS)
                 raise document.error((*keys, part, key, unknown), f"a field has no key {unknown}{guess}")
 
@@ -117,11 +120,11 @@ def _types_that_reach_out(documents: Sequence[Document]) -> set[str]:
     """The names of the types in or below which an instance has a position. Types of one name count as one."""
     reaching, users = set(), defaultdict(set)
     for document in documents:
-        for keys, type in _types(document.data):
+        for keys, type in types_in(document.data):
             name = keys[-1] if keys else document.id
-            if any("value" not in field for _, field in _members(type, "instances")):
+            if any("value" not in field for _, field in members(type, "instances")):
                 reaching.add(name)
-            for used in (used for _, field in _members(type, "seq") for used in field_shapes.type_names(field)):
+            for used in (used for _, field in members(type, "seq") for used in field_shapes.type_names(field)):
                 users[used].add(name)
     untried = list(reaching)
     while untried:
@@ -134,11 +137,11 @@ def _types_that_reach_out(documents: Sequence[Document]) -> set[str]:
 def _describe_type(document: Document, keys: Keys, type: dict[str, Any], reaching: set[str]) -> dict[str, Any]:
     described: dict[str, Any] = {"doc": _doc(type), "has_text": "to-string" in type}
     described |= {"name": keys[-1] if keys else document.id, "preview": str(type.get("-webide-representation") or "")}
-    endian, encoding = _inherited(document, keys, "endian"), _inherited(document, keys, "encoding")
+    endian, encoding = inherited(document, keys, "endian"), inherited(document, keys, "encoding")
     decides_endian = isinstance(type.get("meta"), dict) and isinstance(type["meta"].get("endian"), dict)
     for part in _PARTS:
         described[part] = []
-        for key, field in _members(type, part):
+        for key, field in members(type, part):
             facts = _describe_field(part, key, field, endian) | _bits(document, (*keys, part, key), field, type)
             if part == "seq" or "repeat" in field:
                 facts |= field_shapes.shape(field, encoding, decides_endian)
@@ -146,16 +149,6 @@ def _describe_type(document: Document, keys: Keys, type: dict[str, Any], reachin
                 facts["reaches_out"] = True
             described[part].append(facts)
     return {key: value for key, value in described.items() if value}
-
-
-def _inherited(document: Document, keys: Keys, name: str) -> str:
-    """A key of `meta`, by the nearest type that has it; empty if that leaves it to the data."""
-    type, value = document.data, ""
-    for key in (None, *keys):
-        type = type if key is None else type[key]
-        if key != "types" and isinstance(meta := type.get("meta"), dict) and name in meta:
-            value = meta[name] if isinstance(meta[name], str) else ""
-    return value
 
 
 def _type_name(field: dict[str, Any], endian: str) -> str | None:
@@ -202,7 +195,7 @@ def _bits(document: Document, keys: Keys, field: dict[str, Any], type: dict[str,
 
 
 def _names(type: dict[str, Any]) -> list[str]:
-    return [key if part == "instances" else _id(key, field) for part in _PARTS for key, field in _members(type, part)]
+    return [key if part == "instances" else _id(key, field) for part in _PARTS for key, field in members(type, part)]
 
 
 def _id(index: str, field: dict[str, Any]) -> str:

@@ -11,6 +11,7 @@ from argcomplete.completers import FilesCompleter
 
 from formatkit.engine.console import Console
 from formatkit.engine.input import Format
+from formatkit.engine.known_specs import of_library
 from formatkit.engine.registry import Registry
 
 
@@ -31,6 +32,8 @@ def complete(parser: argparse.ArgumentParser) -> None:
 def _suggest(prefix: str, action: argparse.Action, parsed_args: argparse.Namespace, **more: Any) -> list[str]:
     if action.dest in ("format", "formats"):
         return [*Registry().formats, *FilesCompleter(allowednames=("ksy",))(prefix)]
+    if action.dest == "specs" and parsed_args.action == "remove":
+        return [format.name for format in of_library()]
     if action.dest in _OF_FORMAT:
         format = Registry().formats.get(getattr(parsed_args, "format", None) or "")
         return _OF_FORMAT[action.dest](format) if format else []

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from formatkit import lazy
-from formatkit.cli import arguments, whole_files
+from formatkit.cli import arguments, unknown_files, whole_files
 from formatkit.cli.trees import ITEMS_SHOWN, TreeWriter
 from formatkit.engine.console import Console
 from formatkit.engine.input import Input
@@ -17,6 +17,7 @@ from formatkit.model.node import Node, findings_so_far, is_read, join_path, path
 from formatkit.model.text import plural
 
 if TYPE_CHECKING:
+    from formatkit.engine.glancing import Glance
     from formatkit.model import paths
 else:
     paths = lazy.module("formatkit.model.paths")
@@ -44,6 +45,8 @@ def run(args: argparse.Namespace, console: Console) -> int:
     whole_files.prefer_own_bytes(args, registry, args.input)
     with arguments.opened(args.input, args, console, registry) as input:
         chosen, options = whole_files.chosen_or_recognised(args, input, console)
+        if chosen is None and args.at is None and not options and (glance := input.glance()):
+            return _write_unknown(input, glance, args, console)
         root = input.decode(chosen, args.at, options)
         with input.registry.blaming(chosen or root):
             trail, problem = _trail(root, args.path)
@@ -61,6 +64,19 @@ def run(args: argparse.Namespace, console: Console) -> int:
         more = f" (and {plural(len(errors) - 1, 'more error')})" if errors[1:] else ""
         console.error(": ".join(filter(None, (errors[0].path, errors[0].message))) + more)
     return 1 if errors else 0
+
+
+def _write_unknown(input: Input, glance: Glance, args: argparse.Namespace, console: Console) -> int:
+    if args.path:
+        raise input.nothing_applies()
+    if not (input.source.identified and (args.json or args.values)):
+        _write(input, [glance.tree()], ITEMS_SHOWN, argparse.Namespace(**vars(args) | {"hex": True}), console)
+    if input.source.identified:
+        raise input.nothing_applies()
+    console.note(f"formatkit: note: no format recognises {input.name}; to go on:")
+    for step in unknown_files.next_steps(input, glance, args):
+        console.note(f"  {step}")
+    return 0
 
 
 def _trail(root: Node, path: str | None) -> tuple[list[Node], str | None]:

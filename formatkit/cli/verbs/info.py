@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
-from formatkit.cli import arguments
+from formatkit.cli import arguments, unknown_files
 from formatkit.engine.console import Console
 from formatkit.model import export
 from formatkit.model.description import Info
@@ -25,18 +25,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, console: Console) -> int:
     with arguments.opened(args.input, args, console, quiet=True) as input:
+        glance = input.glance()
+        if glance and input.source.identified and not args.json:
+            # It has a name, and the error says what to do with it.
+            _write(unknown_files.facts(glance, args.all), console)
         info = input.info()
+        others = ", ".join(format.name for format in input.candidates()[1:])
     if args.json:
-        console.line(export.encode(_as_json(info)))
+        console.line(export.encode(_as_json(info) | (unknown_files.as_json(glance) if glance else {})))
         return 0
     facts = info.facts() if args.all else _brief_facts(info)
     is_cut = not args.all and facts != info.facts()
-    facts.append(("next", list(_next_steps(info, args, is_cut=is_cut))))
+    facts += [("also fit", [others])] if others else []
+    facts += unknown_files.facts(glance, args.all) if glance else []
+    steps = unknown_files.next_steps(input, glance, args) if glance else _next_steps(info, args, is_cut=is_cut)
+    _write([*facts, ("next", list(steps))], console)
+    return 0
+
+
+def _write(facts: list[tuple[str, list[str]]], console: Console) -> None:
     width = max(len(label) for label, _ in facts) + 2
     for label, lines in facts:
         for index, line in enumerate(lines):
             console.line(console.paint(("" if index else label).ljust(width), "blue") + console.paint(line))
-    return 0
 
 
 def _brief_facts(info: Info) -> list[tuple[str, list[str]]]:
@@ -47,16 +58,7 @@ def _brief_facts(info: Info) -> list[tuple[str, list[str]]]:
 
 
 def _next_steps(info: Info, args: argparse.Namespace, is_cut: bool) -> Iterator[str]:
-    options = [word for sysroot in args.sysroot for word in ("--sysroot", sysroot)]
-    for name in ("member", "base", "endian", "word_size"):
-        if (value := getattr(args, name)) is not None:
-            options += f"--{name.replace('_', '-')}", hex(value) if name == "base" else str(value)
-    # Pasted bytes may fill a screen, and a pipe can be read only once.
-    location = "INPUT" if args.input == "-" or args.input.startswith("hex:") else args.input
-
-    def command(verb: str, *words: str) -> str:
-        return shlex.join(["formatkit", verb, location, *words, *options])
-
+    command = partial(arguments.command_line, args)
     if info.crash and info.crash.pc and info.crash.where:
         yield command("whatis", hex(info.crash.pc))
     yield from (command(*words) for words in info.commands)
