@@ -120,13 +120,17 @@ class Comparison(QWidget):
         return partial(self._of_tables, self.format.currentData(), self.group.currentData())
 
     def _of_trees(self) -> Table:
-        """Each side's own tree if they are of one format. Else both are decoded as one of them is."""
+        """Each side as it is decoded, if they are of one format. Else both as one of them is.
+
+        The trees are made anew, so that a long comparison does not hold up those on show.
+        """
         old, new = (session.navigator.outline for session in self.sessions)
         if not (old and new and old.format.name == new.format.name):
             if (model := new or old) is None:
                 raise UsageError("neither input shows a tree; decode something in one of their tabs")
-            old, new = (session.navigator.locator.decode(model.target) for session in self.sessions)
-        return differences.of_trees(old, new)
+            old = new = model
+        sides = zip(self.sessions, (old, new), strict=True)
+        return differences.of_trees(*(session.navigator.locator.decode(shown.target) for session, shown in sides))
 
     def _of_tables(self, format: str | None, group: str) -> Table:
         if format is None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -40,6 +40,7 @@ class _Worker(threading.Thread):
         # A daemon, so that a plugin that never returns can't keep the program from ending.
         super().__init__(target=run, args=(job,), name=job.channel, daemon=True)
         self.job = job
+        self.pause: Callable[[], None] | None = None
 
 
 class Jobs(QObject):
@@ -197,6 +198,20 @@ def progress(task: str, done: int, total: int | None) -> None:
     checkpoint()
     if isinstance(worker := threading.current_thread(), _Worker):
         worker.job.task, worker.job.done, worker.job.total = task, done, total
+        if worker.pause:
+            worker.pause()
+
+
+@contextmanager
+def pausing(pause: Callable[[], None]) -> Iterator[None]:
+    """Have this job call `pause` at each report of progress. It breaks up one long call into the library."""
+    worker = threading.current_thread()
+    assert isinstance(worker, _Worker)
+    worker.pause = pause
+    try:
+        yield
+    finally:
+        worker.pause = None
 
 
 def explain(error: BaseException) -> str:

@@ -21,7 +21,7 @@ from formatkit_gui.panels.value_form import ValueForm
 from formatkit_gui.preferences import Preferences
 from formatkit_gui.state import names
 from formatkit_gui.state.exports import export, save_bytes
-from formatkit_gui.state.outline import Route
+from formatkit_gui.state.items import Route
 from formatkit_gui.state.request import Request, Target, is_spec
 from formatkit_gui.state.session import Session
 from formatkit_gui.state.survey import Listing

@@ -187,8 +187,7 @@ class HexView(QWidget):
                 self._move(self._selection.space.map.step(address, 0), extend=True)
         else:
             field = self._fields.at(address) if self._fields and address is not None else None
-            start, size = (field.node.at or 0, field.node.size or 0) if field and field.tint is not None else (0, 0)
-            self._hover(range(start, start + size))
+            self._hover(field.extent if field and field.tint is not None else range(0))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self._session.navigator.go_within(self._selection.space, self._selection.cursor)

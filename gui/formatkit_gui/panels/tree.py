@@ -53,6 +53,7 @@ class TreePanel(Panel):
         navigator.problem.connect(self._tell)
         navigator.tree_changed.connect(self._name_tree)
         navigator.item_changed.connect(self._describe_item)
+        navigator.reading_on.grown.connect(self._describe_item)
         session.survey.listed.connect(self._advise)
         self._describe_item()
 
@@ -102,7 +103,8 @@ class TreePanel(Panel):
         if item and not item.span:
             findings = [f"{finding.severity.title()}: {finding.message}" for finding in item.node.findings]
             value = " = ".join(filter(None, (item.path or item.label, item.value)))
-            place = None if item.at is None else f"{plural(item.size, 'byte')} at {item.at:#x}"
+            extent = f"{plural(item.size, 'byte')} at" if item.is_measured else "from"
+            place = None if item.at is None else f"{extent} {item.at:#x}"
             about = "  ·  ".join(filter(None, (value, item.meaning, place, " ".join((item.node.doc or "").split()))))
             text = sentence(findings[0]) if findings else printable(about)
         room = round(1.85 * (self.width() - 24))

@@ -7,8 +7,8 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
 from formatkit_gui.panels.tree_model import ADDRESS, MEANING, NAME, SIZE, TYPE, VALUE, TreeModel
+from formatkit_gui.state.items import Item
 from formatkit_gui.state.locator import link_of
-from formatkit_gui.state.outline import Item
 from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.rows import LEFT, RIGHT, Index
 from formatkit_gui.widgets.theme import Colours, code_font, colours

@@ -11,7 +11,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 
 from formatkit import CodeListing, Link
-from formatkit_gui.state.outline import Outline, Route
+from formatkit_gui.state.items import Route
+from formatkit_gui.state.outline import Outline
 from formatkit_gui.state.session import Session
 from formatkit_gui.widgets.icons import icon
 from formatkit_gui.widgets.rows import Heading, ListView

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
 
 from formatkit import printable
 from formatkit_gui.state import pictures
-from formatkit_gui.state.outline import Item
+from formatkit_gui.state.items import Item
 from formatkit_gui.state.session import Session
 from formatkit_gui.widgets.grid import GridView, state_colour
 from formatkit_gui.widgets.icons import badge

@@ -10,8 +10,9 @@ from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, Qt
 from PySide6.QtGui import QIcon
 
 from formatkit import plural, printable
+from formatkit_gui.state.items import Item
 from formatkit_gui.state.locator import link_of
-from formatkit_gui.state.outline import Item, Outline
+from formatkit_gui.state.outline import Outline
 from formatkit_gui.state.session import Session
 from formatkit_gui.widgets.guard import guarded
 from formatkit_gui.widgets.icons import badge, severity_icon
@@ -44,12 +45,18 @@ class TreeModel(QAbstractItemModel):
         del old
 
     def publish(self, item: Item) -> None:
-        if item.children is not None and item not in self._published:
-            if item.children:
-                self.beginInsertRows(self.index_of(item), 0, len(item.children) - 1)
-            self._published[item] = item.children
-            if item.children:
-                self.endInsertRows()
+        """Rows are only ever added at the end."""
+        if (rows := item.children) is None:
+            return
+        known = len(self._published.setdefault(item, []))
+        if len(rows) > known:
+            self.beginInsertRows(self.index_of(item), known, len(rows) - 1)
+            self._published[item] = rows
+            self.endInsertRows()
+
+    def publish_growth(self) -> None:
+        for item in list(self._published):
+            self.publish(item)
 
     def index_of(self, item: Item, column: int = 0) -> QModelIndex:
         return self.createIndex(item.row, column, item)
@@ -77,7 +84,7 @@ class TreeModel(QAbstractItemModel):
 
     def canFetchMore(self, parent: Index) -> bool:
         item = self.item_at(parent)
-        return item is not None and parent.column() == 0 and item.node.expandable and item not in self._published
+        return item is not None and parent.column() == 0 and item.expandable and item not in self._published
 
     def fetchMore(self, parent: Index) -> None:
         if (item := self.item_at(parent)) and (outline := self._outline) and item not in self._asked:
@@ -115,6 +122,8 @@ class TreeModel(QAbstractItemModel):
         if column in (ADDRESS, SIZE) and item.at is not None:
             if column == ADDRESS:
                 return f"{item.at:#x}"
+            if not item.is_measured:
+                return "…"
             bits = int.from_bytes(item.node.mask or b"").bit_count()
             return plural(bits, "bit") if bits else f"{item.size:,}"
         if column == VALUE:
@@ -151,6 +160,7 @@ class TreeModel(QAbstractItemModel):
     def _loaded(self, item: Item) -> None:
         if item in self._asked:
             self.publish(item)
+            self._session.navigator.reading_on.look()
 
     def _tip(self, item: Item) -> str:
         if item.span:

@@ -8,7 +8,7 @@ from itertools import islice
 from PySide6.QtWidgets import QWidget
 
 from formatkit_gui.state import walks
-from formatkit_gui.state.outline import Route
+from formatkit_gui.state.items import Route
 from formatkit_gui.state.session import Session
 from formatkit_gui.widgets.parts import (
     entry,

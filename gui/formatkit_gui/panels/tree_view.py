@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QAbstractItemView, QApplication, QTreeView
 
 from formatkit_gui.panels.tree_cells import ICON_ROOM, MARGIN, SWATCH_ROOM, TreeCells
 from formatkit_gui.panels.tree_model import ADDRESS, MEANING, NAME, SIZE, TYPE, VALUE, TreeModel
+from formatkit_gui.state.items import Item
 from formatkit_gui.state.locator import open_all
-from formatkit_gui.state.outline import Item
 from formatkit_gui.state.request import Target
 from formatkit_gui.state.session import Session
 from formatkit_gui.timers import delayed
@@ -51,6 +51,7 @@ class TreeView(QTreeView):
         session.watches.changed.connect(self._fit_columns)
         navigator.tree_changed.connect(self._show_tree)
         navigator.item_changed.connect(self._show_item)
+        navigator.reading_on.grown.connect(self._show_growth)
         for signal in (navigator.damage_changed, session.watches.changed, session.watches.hit):
             signal.connect(self.viewport().update)
 
@@ -66,12 +67,13 @@ class TreeView(QTreeView):
             if outline is self._navigator.outline:
                 self._open(top.lineage[0])
                 self._fit_columns()
+                self._navigator.reading_on.look()
             if not is_whole:
                 self._session.note.emit("there is too much to expand at once; select a part of it")
 
         if outline := self._navigator.outline:
             item = self._navigator.item
-            top = item if item and item.node.expandable else outline.root
+            top = item if item and item.expandable else outline.root
             self._session.jobs.run("expand", partial(open_all, outline, top), show, label="Expanding")
 
     def collapse_all(self) -> None:
@@ -140,6 +142,11 @@ class TreeView(QTreeView):
                 self.doItemsLayout()
                 self.verticalScrollBar().setValue(scrolled)
         self._shown = outline.target if outline else None
+
+    def _show_growth(self) -> None:
+        self.items.publish_growth()
+        self._fit_columns()
+        self.viewport().update()
 
     def _show_item(self) -> None:
         if self._syncing:

@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from formatkit import Format, Input, Link
-from formatkit_gui.state.outline import WIDEST_WORD, Item, Key, Outline, Route
+from formatkit_gui.state.items import WIDEST_WORD, Item, Key, Route, is_counted, len_so_far
+from formatkit_gui.state.outline import Outline
 from formatkit_gui.state.request import Target, is_spec
 from formatkit_gui.state.spaces import Space, Spaces
 from formatkit_gui.state.specs import Specs
@@ -114,7 +115,7 @@ def link_of(item: Item) -> Link | None:
     if item.span:
         return None
     # One with parts is a pattern of bits.
-    is_pointer = node.kind == "address" and not node.expandable and node.value
+    is_pointer = node.kind == "address" and not item.expandable and node.value
     return node.link or (Link(node.value) if is_pointer and isinstance(node.value, int) else None)
 
 
@@ -132,8 +133,17 @@ def reopened(outline: Outline, entry: HistoryEntry) -> Location:
         item.expanded = False
     for item in (outline.root, *map(outline.at_key, entry.expanded)):
         item.expanded = bool(outline.load(item))
+        _open_buckets_above(item)
     selected = None if entry.selected is None else outline.at_key(entry.selected)
+    if selected:
+        _open_buckets_above(selected)
     return Location(outline, selected, entry.byte_range if entry.byte_range.space.input else None)
+
+
+def _open_buckets_above(item: Item) -> None:
+    """They may be others than those that were open, since an array with no count yet has buckets of its own."""
+    for above in item.lineage[:-1]:
+        above.expanded |= bool(above.span)
 
 
 def _open_up(outline: Outline, item: Item) -> None:
@@ -143,7 +153,8 @@ def _open_up(outline: Outline, item: Item) -> None:
     room = _ROWS_OPENED - len(queue)
     while queue and room > 0:
         child = queue.popleft()
-        if not child.span and 0 < len(outline.below(child.node)) <= room:
+        children = () if child.span else outline.below(child.node)
+        if 0 < len_so_far(children) <= room or not is_counted(children):
             child.expanded = True
             queue.extend(outline.load(child))
             room -= len(outline.load(child))
@@ -155,6 +166,6 @@ def open_all(outline: Outline, top: Item) -> bool:
     while queue and room > 0:
         item = queue.popleft()
         item.expanded = bool(rows := outline.load(item))
-        queue.extend(row for row in rows if row.span or row.node.expandable)
+        queue.extend(row for row in rows if row.expandable)
         room -= len(rows)
     return not queue

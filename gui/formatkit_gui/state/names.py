@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from formatkit import Format, FormatkitError, Input, UsageError, join_path, parse_address, printable
 from formatkit_gui.jobs import checkpoint
-from formatkit_gui.state.outline import Outline, Route
+from formatkit_gui.state.items import Route
+from formatkit_gui.state.outline import Outline
 from formatkit_gui.state.request import Target
 from formatkit_gui.state.selection import Selection
 
@@ -75,11 +76,11 @@ def _plain(name: str) -> str:
 
 def _paths(outline: Outline, text: str) -> Iterator[Named]:
     parent, _, start = text.rpartition(".")
+    if "[" in start and outline.trail(text):
+        yield Named(text, "field")
+    trail = outline.trail(parent)
+    children = outline.below(trail[-1]) if trail and trail[-1].kind != "array" else ()
     with outline.decoding():
-        if "[" in start and outline.root.node.get(text):
-            yield Named(text, "field")
-        node = outline.root.node.get(parent) if parent else outline.root.node
-        children = node.children if node and node.kind != "array" else ()
         names = [child.name for child in children if child.name.startswith(start)]
     yield from (Named(join_path(parent, name), "field") for name in names)
 

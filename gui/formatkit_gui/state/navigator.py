@@ -11,8 +11,10 @@ from PySide6.QtCore import QObject, Signal
 from formatkit import Finding, Link
 from formatkit_gui.jobs import Jobs
 from formatkit_gui.state import walks
+from formatkit_gui.state.items import Item, Route
 from formatkit_gui.state.locator import ByteRange, HistoryEntry, Location, Locator, link_of, range_of, reopened
-from formatkit_gui.state.outline import Item, Outline, Route
+from formatkit_gui.state.outline import Outline
+from formatkit_gui.state.reading_on import ReadingOn
 from formatkit_gui.state.request import Target, is_spec
 from formatkit_gui.state.selection import Selection
 from formatkit_gui.state.spaces import Space, Spaces
@@ -52,6 +54,9 @@ class Navigator(QObject):
         self.keepers: list[Callable[[], Callable[[], object]]] = []
         self._departure: HistoryEntry | None = None
         self._restorers: tuple[Callable[[], object], ...] = ()
+        self.reading_on = ReadingOn(jobs, self)
+        self.reading_on.checked.connect(self._set_damage)
+        self.reading_on.grown.connect(self._light_measured_item)
         specs.changed.connect(self.refresh)
         jobs.cancelled.connect(self._cancelled)
 
@@ -115,7 +120,7 @@ class Navigator(QObject):
 
     def reveal(self, route: Route) -> None:
         if outline := self.outline:
-            self._jobs.run("locate", partial(outline.at_route, route), self.select)
+            self._jobs.run("locate", partial(outline.at_route, route), self.select, label="Finding the field")
 
     def follow_cursor(self) -> None:
         """Select the node under the cursor, if this tree has one there."""
@@ -211,18 +216,23 @@ class Navigator(QObject):
             self.outline, self.item = location.outline, None
             self._set_damage(walks.Damage())
             self.tree_changed.emit()
-            self._jobs.drop("damage")
-            if outline := self.outline:
-                self._jobs.run("damage", partial(walks.damage, outline), self._set_damage, label="Checking the tree")
+            self.reading_on.start(self.outline)
         self._set_item(location.item)
 
     def _set_item(self, item: Item | None) -> None:
         self.item = item
         self.item_changed.emit()
+        self.reading_on.look()
+
+    def _light_measured_item(self) -> None:
+        """An item that was selected before it had a size has lit no bytes."""
+        selection, byte_range = self._selection, range_of(self.item)
+        if byte_range and byte_range._replace(size=0) == (selection.space, selection.start, selection.size):
+            selection.widen(*byte_range)
 
     def _set_damage(self, damage: walks.Damage) -> None:
-        if damage.findings or self.damage.findings:
-            self.damage = damage
+        before, self.damage = self.damage, damage
+        if damage.findings or before.findings:
             self.damage_changed.emit()
 
     def _found_at_cursor(self, item: Item | None) -> None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from formatkit import LazyNodes, Memory, Node, printable, value_text
-from formatkit_gui.state.outline import BUCKET, WIDEST_WORD, Item, Outline, is_word
+from formatkit import LazyNodes, Memory, Node, printable, size_so_far, value_text
+from formatkit_gui.state.items import BUCKET, WIDEST_WORD, Item, is_word
+from formatkit_gui.state.outline import Outline
 
 _GRID_SEARCH_DEPTH = 2
 _LONGEST_MEANING = 20
@@ -94,7 +95,7 @@ def _extent(parent: Node, siblings: Sequence[Node], seed: Node) -> range:
 
 
 def _range(node: Node) -> range:
-    return range(0) if node.at is None else range(node.at, node.at + (node.size or 0))
+    return range(0) if node.at is None else range(node.at, node.at + (size_so_far(node) or 0))
 
 
 def _within(node: Node, extent: range) -> bool:

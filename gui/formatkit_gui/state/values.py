@@ -30,7 +30,7 @@ def typed_text(node: Node) -> str:
 
 def encoded(node: Node, memory: Memory, text: str) -> bytes:
     """The node's bytes with another value. How it is stored is told from the value that it has."""
-    if node.at is None or not node.size or node.value is None:
+    if node.at is None or node.value is None or not node.size:
         raise UsageError(f"{node.name} has no value in bytes of its own; choose a field that has")
     if node.size > _LONGEST_FIELD or not memory.has(node.at, node.size):
         raise UsageError(f"{node.name} is too long to edit by its value, or not all there; edit its bytes")

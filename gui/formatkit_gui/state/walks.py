@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
-from formatkit import Finding, LazyNodes, Memory, Node, join_path, value_text
+from formatkit import Finding, LazyNodes, Memory, Node, join_path, size_so_far, value_text
 from formatkit_gui.jobs import checkpoint
-from formatkit_gui.state.outline import Item, Outline, Route, is_word
+from formatkit_gui.state.items import Item, Route, is_word
+from formatkit_gui.state.outline import Outline
 from formatkit_gui.state.spaces import Space
 
+_MOST_FINDINGS = 10_000
 
-def walk(outline: Outline, only_damaged: bool = False) -> Iterator[tuple[Route, str, Node]]:
-    """Each node with its route and path, parents first."""
+_Numbered = Iterator[tuple[int, Node]]
+
+
+def walk(outline: Outline, chosen: Callable[[Sequence[Node]], _Numbered]) -> Iterator[tuple[Route, str, Node]]:
+    """Each node with its route and path, parents first. It goes down into the children that are `chosen`."""
 
     def visit(node: Node, route: Route, path: str) -> Iterator[tuple[Route, str, Node]]:
         children = outline.inner(node, len(route))
         yield route, path, node
-        if only_damaged and isinstance(children, LazyNodes) and children.damaged is not None:
-            numbered: Iterator[tuple[int, Node]] = ((i, outline.child(children, i)) for i in children.damaged)
-        else:
-            numbered = outline.each(children)
-        for index, child in numbered:
+        for index, child in chosen(children):
             yield from visit(child, (*route, index), join_path(path, child.name))
 
     return visit(outline.root.node, (), "")
@@ -31,7 +33,7 @@ def walk(outline: Outline, only_damaged: bool = False) -> Iterator[tuple[Route, 
 def matches(outline: Outline, text: str) -> Iterator[Route]:
     """The nodes whose name, value or meaning holds `text`, in any case."""
     wanted = text.casefold()
-    for route, _, node in walk(outline):
+    for route, _, node in walk(outline, outline.each):
         value = node.value
         shown = value if isinstance(value, str) else "" if value is None else value_text(node)
         if any(wanted in part.casefold() for part in (node.name, shown, node.text or "")):
@@ -40,9 +42,14 @@ def matches(outline: Outline, text: str) -> Iterator[Route]:
 
 @dataclass
 class Damage:
-    """A tree's findings, each with its node's route, and the worst severity below each ancestor."""
+    """A tree's findings, each with its node's route, and the worst severity below each ancestor.
+
+    It `is_complete` once the whole tree was checked, and `has_read_on` if that took reading the rest of big arrays.
+    """
 
     findings: dict[Finding, Route] = field(default_factory=dict)
+    is_complete: bool = False
+    has_read_on: bool = False
     _below: dict[Route, dict[int, str]] = field(default_factory=dict)
 
     def add(self, finding: Finding, route: Route) -> None:
@@ -62,10 +69,32 @@ class Damage:
         return "error" if "error" in found else "warning" if found else None
 
 
-def damage(outline: Outline) -> Damage:
+def damage(outline: Outline) -> Iterator[Damage]:
+    """What is known at once and then, if big arrays were unread, all that there is."""
+    is_read = True
+
+    def suspects(reads_on: bool, children: Sequence[Node]) -> _Numbered:
+        nonlocal is_read
+        if isinstance(children, LazyNodes):
+            is_read = is_read and children.is_read
+            if (damaged := outline.damaged(children) if reads_on else children.damaged_so_far) is not None:
+                return ((index, outline.passing(children, index)) for index in damaged)
+        return outline.each(children)
+
+    so_far = _damage_of(outline, walk(outline, partial(suspects, False)))
+    yield replace(so_far, is_complete=is_read)
+    if not is_read:
+        whole = _damage_of(outline, walk(outline, partial(suspects, True)))
+        yield replace(whole, is_complete=True, has_read_on=True)
+
+
+def _damage_of(outline: Outline, nodes: Iterator[tuple[Route, str, Node]]) -> Damage:
     found, target = Damage(), outline.target
-    for route, path, node in walk(outline, only_damaged=True):
+    for route, path, node in nodes:
         for finding in node.findings:
+            if len(found.findings) == _MOST_FINDINGS:
+                found.add(Finding("warning", f"only the first {_MOST_FINDINGS:,} findings of the tree are listed"), ())
+                return found
             at = target.at if finding.at is None else finding.at
             format = finding.format or outline.format.name
             found.add(replace(finding, path=finding.path or path, at=at, format=format, member=target.member), route)
@@ -77,6 +106,7 @@ class Field(NamedTuple):
 
     node: Node
     path: str
+    extent: range
     tint: int | None
 
 
@@ -99,10 +129,11 @@ class FieldMap:
         near = self.outline.near(self.outline.inner(node, depth), self.window)
         numbered = [pair for pair in near if not (pair[1].mask and is_word(node))]
         if node.at is not None and memory is self.space.memory:
-            low, high = max(node.at, self.window.start), min(node.at + (node.size or 0), self.window.stop)
+            extent = range(node.at, node.at + (size_so_far(node) or 0))
+            low, high = max(extent.start, self.window.start), min(extent.stop, self.window.stop)
             if low < high:
                 plain = node.kind == "gap" or any(child.at is not None for _, child in numbered)
-                owner = Field(node, path or node.name, None if plain else tint)
+                owner = Field(node, path or node.name, extent, None if plain else tint)
                 self._owners[low - self.window.start : high - self.window.start] = [owner] * (high - low)
         # Where siblings overlap the first wins, as it does for a click.
         for index, child in reversed(numbered):
