@@ -164,7 +164,8 @@ def joined(parts: Sequence[Cells]) -> Cells:
         codes, values = part.coded()
         keys.append(codes + len(labels))
         labels += values
-    return Labels(np.concatenate(keys), labels)
+    # Narrow keys take less memory, and need no sorting to be told apart.
+    return Labels(np.concatenate(keys, dtype=np.min_scalar_type(len(labels)), casting="unsafe"), labels)
 
 
 def object_array(values: Sequence[Any]) -> NDArray[Any]:
