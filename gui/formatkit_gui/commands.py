@@ -122,6 +122,7 @@ MENUS: dict[str, list[Command | str]] = {
         ),
         Command("show_spec", "Spec", "Ctrl+Shift+K", partial(_reveal, "spec")),
         LINE,
+        Command("array", "Array as a Ta&ble", "Ctrl+T", Workspace.show_array),
         Command("expand", "E&xpand All", "Ctrl+]", lambda w: w.explorer.tree.view.expand_all()),
         Command("collapse", "&Collapse All", "Ctrl+[", lambda w: w.explorer.tree.view.collapse_all()),
         Command("in_hex", "Numbers in &Hex", "Ctrl+H", lambda w: w.explorer.tree.in_hex.click()),

@@ -44,7 +44,7 @@ _ON_BOTH = (
     "copy_address",
     "save_selection",
 )
-_ON_TREE = ("edit_value", "expand", "collapse", *_ON_BOTH)
+_ON_TREE = ("array", "edit_value", "expand", "collapse", *_ON_BOTH)
 _ON_BYTES = (*_ON_BOTH, "paste")
 
 

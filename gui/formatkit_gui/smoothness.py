@@ -16,22 +16,27 @@ from formatkit_gui.timers import every
 _SWITCH_SECONDS = 0.0005
 _QUIET_SECONDS = 3
 _LONGEST_WAIT_SECONDS = 300
+_MOST_GROWTH = 2
 
 
 def keep_smooth(jobs: Jobs, parent: QObject) -> None:
-    """A full garbage collection stops every thread for a tenth of a second, so it waits for a quiet moment."""
+    """A full garbage collection stops every thread for a tenth of a second, so it waits for a quiet moment.
+
+    It does not wait once the objects have doubled, since a pass over millions of elements leaves garbage behind.
+    """
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.callbacks.append(give_way_after_collection)
     young, middle, _ = gc.get_threshold()
     gc.set_threshold(young, middle, NEVER)
-    collected_at = time.monotonic()
+    collected_at, blocks_left = time.monotonic(), sys.getallocatedblocks()
 
     def collect_if_due() -> None:
-        nonlocal collected_at
+        nonlocal collected_at, blocks_left
         now = time.monotonic()
         quiet = not jobs.busy and now - jobs.last_asked_at > _QUIET_SECONDS
-        if gc.get_count()[2] > middle and (quiet or now - collected_at > _LONGEST_WAIT_SECONDS):
+        is_overdue = now - collected_at > _LONGEST_WAIT_SECONDS or sys.getallocatedblocks() > blocks_left * _MOST_GROWTH
+        if gc.get_count()[2] > middle and (quiet or is_overdue):
             gc.collect()
-            collected_at = now
+            collected_at, blocks_left = now, sys.getallocatedblocks()
 
     every(1000, collect_if_due, parent)

@@ -178,6 +178,10 @@ class Workspace(QStackedWidget):
         self.explorer.instances.table.filter.setFocus()
         self.explorer.instances.table.filter.selectAll()
 
+    def show_array(self) -> None:
+        self.explorer.instances.show_array()
+        self.reveal("instances")
+
     def copy(self, text: str) -> None:
         QApplication.clipboard().setText(text)
         self.session.note.emit(f"Copied {text[:60]}{'…' * (len(text) > 60)}")
@@ -199,6 +203,8 @@ class Workspace(QStackedWidget):
         table = self.explorer.instances.table
         if not (table.listing and (sheet := table.model.sheet)):
             raise UsageError("there is no table to export; choose a format under Instances first")
+        if table.listing.is_partial:
+            raise UsageError("the table has only its first rows; export it once all are listed")
         write = partial(formatkit.write_csv if suffix == "csv" else formatkit.write_json_lines, sheet.table)
         self._ask_to_export("Export the table", table.listing.format, suffix, write)
 

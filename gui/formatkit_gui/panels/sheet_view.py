@@ -74,7 +74,7 @@ class SheetView(RowView):
             self.setItemDelegateForColumn(position, self._bars if has_bars else None)  # type: ignore[arg-type]
             need = max(map((code if each.kind == "address" else plain).horizontalAdvance, longest), default=0)
             widths.append(max(need, plain.horizontalAdvance(f"{each.name} ↑"), _BAR_WIDTH * has_bars) + _PADDING)
-        is_text = [each.kind not in ("address", "integer") for each in sheet.columns]
+        is_text = [each.kind not in ("address", "integer", "float") for each in sheet.columns]
         # A row's own address comes last, and may well be out of sight.
         wanted = [index for index, each in enumerate(sheet.columns) if each.name != "at"]
 

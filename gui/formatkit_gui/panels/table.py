@@ -1,4 +1,4 @@
-"""One format's instances: a table that can be filtered, grouped, sorted and exported."""
+"""One format's instances, or an array's elements: a table that can be filtered, grouped, sorted and exported."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _LONGEST_MENU_TEXT = 60
 
 
 class TablePane(QWidget):
-    """Each format keeps its own query. The selected row is the one whose tree is on show.
+    """Each listing keeps its own query. The selected row is the one whose tree is on show, or the selected element.
 
     `chooser` goes into its bar, and `export_menu` is for the window to fill.
     """
@@ -66,23 +66,26 @@ class TablePane(QWidget):
         self.view.customContextMenuRequested.connect(self._show_menu)
         self.model.failed.connect(self._tell_failure)
         session.navigator.moved.connect(self._follow_tree)
+        session.navigator.item_changed.connect(self._follow_element)
 
     def show_listing(self, listing: Listing, opens_first: bool = False) -> None:
-        same_format = self.listing is not None and self.listing.format is listing.format
+        is_same = self.listing is not None and self.listing.key == listing.key
+        has_same_columns = self.listing is not None and self.listing.columns == listing.columns
         if (live := self._session.live) and not (self.listing and self.listing.table is listing.table):
             self._as_of = live.as_of
         self.listing = listing
-        self._opens_first = opens_first or (self._opens_first and same_format)
-        if not same_format:
+        self._opens_first = opens_first or (self._opens_first and is_same)
+        if not (is_same and has_same_columns):
             self.view.show_sheet(None)
             self.tally.setText("")
             self.notes.hide()
             self.group.clear()
             self.group.addItem("No grouping", "")
-            for each in listing.format.columns:
+            for each in listing.columns:
                 if each.name != "count":
                     self.group.addItem(f"Group by {printable(each.name)}", each.name)
-            self._show_query(self.queries.get(listing.format.name, Query()))
+            query = self.queries.get(listing.key, Query())
+            self._show_query(replace(query, filter=self.filter.text()) if is_same else query)
         self._ask()
 
     def set_query(self, query: Query) -> None:
@@ -103,18 +106,21 @@ class TablePane(QWidget):
 
     def _show_query(self, query: Query) -> None:
         self.filter.setText(query.filter)
-        self.group.setCurrentIndex(self.group.findData(query.group))
+        self.group.setCurrentIndex(max(0, self.group.findData(query.group)))
         self.details.setChecked(query.details)
 
     def _ask(self, sort: str | None = None) -> None:
         self._typing.stop()
         if (listing := self.listing) is None:
             return
-        sort = self.queries.get(listing.format.name, Query()).sort if sort is None else sort
-        query = Query(self.filter.text(), self.group.currentData(), sort, self.details.isChecked())
-        self.queries[listing.format.name] = query
+        before = self.queries.get(listing.key, Query())
+        # An array that has no rows yet has no columns to choose from either.
+        group = self.group.currentData() if listing.columns else before.group
+        query = Query(self.filter.text(), group, before.sort if sort is None else sort, self.details.isChecked())
+        self.queries[listing.key] = query
         waiting = "choose the format again to list it" if listing.deferred else "listing…"
-        self.view.placeholder = sentence(listing.problem or self._session.survey.problem or waiting)
+        problem = listing.problem or ("" if listing.array else self._session.survey.problem)
+        self.view.placeholder = sentence(problem or waiting)
         if listing.table is None:
             self._session.jobs.drop("table")
             self.view.show_sheet(None)
@@ -126,7 +132,7 @@ class TablePane(QWidget):
         assert listing.table is not None
         input = self._session.input
         with input.registry.blaming(listing.format), input.memory.decoding(listing.format.name):
-            return Sheet(listing.table, query)
+            return Sheet(listing.table, query, of_array=bool(listing.array))
 
     def _show_sheet(self, sheet: Sheet) -> None:
         old, had_row = self.model.sheet, self.view.selectionModel().hasSelection()
@@ -134,6 +140,8 @@ class TablePane(QWidget):
         self._say_size(sheet)
         if self._opens_first and len(sheet.table):
             self.view.pick(0)
+        elif self.listing and self.listing.array:
+            self._follow_element(seeks=old is None or old.query != sheet.query)
         elif old and had_row and not (old.query.group or sheet.query.group) and old.query.filter != sheet.query.filter:
             self._follow_tree(lost=self._open_first_or_none)
         else:
@@ -143,7 +151,7 @@ class TablePane(QWidget):
     def _follow_tree(self, seeks: bool = True, lost: Callable[[], object] | None = None) -> None:
         """Select the row of the tree on show. `lost` is called if the sheet has none."""
         sheet, outline = self.model.sheet, self._session.navigator.outline
-        if sheet is None or sheet.query.group or self.listing is None:
+        if sheet is None or sheet.query.group or self.listing is None or self.listing.array:
             return
         place = {"at": outline.target.at, "member": outline.target.member} if outline else {}
         if outline is None or outline.format is not self.listing.format:
@@ -155,6 +163,20 @@ class TablePane(QWidget):
             # A tree may have been asked for by an address inside it.
             whole = {**place, "at": outline.root.at} if place and outline else {}
             self._session.jobs.run("row", partial(sheet.find, wanted, whole), then, failed=lambda _: then(None))
+
+    def _follow_element(self, seeks: bool = True) -> None:
+        """Select the row of the element in which the tree's selection lies."""
+        sheet, navigator = self.model.sheet, self._session.navigator
+        if not (sheet and self.listing and (array := self.listing.array)) or sheet.query.group:
+            return
+        is_shown = navigator.outline is not None and navigator.outline.target == array.target
+        index = array.index_of(navigator.item) if is_shown and navigator.item else None
+        current = self.view.currentIndex().row() if self.view.selectionModel().hasSelection() else None
+        self._session.jobs.drop("row")
+        if index is None:
+            self.view.clearSelection()
+        elif current is None or self.model.row(current).get(sheet.source.names[0]) != index:
+            self._session.jobs.run("row", partial(sheet.find_element, index), partial(self._select, sheet, seeks, None))
 
     def _select(self, sheet: Sheet, seeks: bool, lost: Callable[[], object] | None, index: int | None) -> None:
         if sheet is not self.model.sheet:
@@ -179,13 +201,20 @@ class TablePane(QWidget):
     def _say_size(self, sheet: Sheet) -> None:
         shown, total = len(sheet.table), len(sheet.source)
         size = plural(total, "row") if shown == total else f"{shown:,} of {plural(total, 'row')}"
-        age = "from before the edit; listing again…" if self.listing and self.listing.outdated else self._as_of
-        self.tally.setText(", ".join(filter(None, (plural(shown, "group") if sheet.query.group else size, age))))
+        extent = plural(shown, "group") if sheet.query.group else size
+        self.tally.setText(", ".join(filter(None, (extent, self._standing()))))
         self.view.placeholder = "No row matches the filter." if total else "There is none in this input."
         notes = ["Double-click a group to see its rows"] if sheet.query.group else sheet.source.notes
         self.notes.setText(sentence(notes[0]) if notes else "")
         self.notes.setToolTip(tip(*notes))
         self.notes.setVisible(bool(notes))
+
+    def _standing(self) -> str:
+        """Why the rows are not all that there are now, if they are not."""
+        if (listing := self.listing) and (listing.outdated or listing.is_partial):
+            what = "from before the edit" if listing.outdated else "only the first"
+            return f"{what}; {listing.problem or ('listing again…' if listing.outdated else 'listing the rest…')}"
+        return self._as_of
 
     def _refuse(self, message: str) -> None:
         self.view.show_sheet(None)
@@ -202,7 +231,11 @@ class TablePane(QWidget):
 
     def _open_row(self, index: int) -> None:
         sheet, row = self.model.sheet, self.model.row(index)
-        if self.listing and sheet and row and not sheet.query.group:
+        if not (self.listing and sheet and row) or sheet.query.group:
+            return
+        if array := self.listing.array:
+            self._session.navigator.show_element(array, row[sheet.source.names[0]])
+        else:
             self._opened = row
             self._session.navigator.show(
                 Target(self.listing.format.name, row["at"], self.listing.options, row.get("member"))

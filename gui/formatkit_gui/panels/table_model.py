@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from heapq import nlargest
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,8 @@ from formatkit_gui.widgets.rows import LEFT, NOWHERE, RIGHT, Index, Role
 from formatkit_gui.widgets.theme import code_font, colours, faded
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from formatkit import Table
 
 _ROWS_A_BLOCK = 32
@@ -33,9 +35,10 @@ class Sheet:
     """A query's result, ready to be shown. Making one works out lazy columns, so a job does it.
 
     In a grouped sheet the `bar_column` is drawn as bars, of which the longest stands for `peak`.
+    A source that is `of_array` has each row's own position in its first column.
     """
 
-    def __init__(self, source: Table, query: Query) -> None:
+    def __init__(self, source: Table, query: Query, of_array: bool = False) -> None:
         self.source = source
         self.query = query
         self.table = query.apply(source)
@@ -43,11 +46,16 @@ class Sheet:
         keys = [column.name for column in self.columns] + [
             name for name in ("at", "member") if name in self.table.names
         ]
-        self._shown = self.table.select(*keys)
-        self._block: Callable[[int], list[dict[str, Any]]] = lru_cache(_BLOCKS_KEPT)(self._read_block)
-        sample = list(self._shown.take(slice(0, None, max(1, len(self.table) // _ROWS_SAMPLED)))) + self._block(0)
+        self._positions = self.table[source.names[0]] if of_array and not query.group else None
+        shown = (self.table if self._positions is None else source).select(*keys)
+        # No method, since in a cycle the sheet's columns would stay until the window is idle.
+        read = partial(_read_rows, shown, self._positions)
+        self._block: Callable[[int], list[dict[str, Any]]] = lru_cache(_BLOCKS_KEPT)(
+            lambda number: read(slice(number * _ROWS_A_BLOCK, (number + 1) * _ROWS_A_BLOCK))
+        )
+        sample = read(slice(0, None, max(1, len(self.table) // _ROWS_SAMPLED))) + self._block(0)
         self.longest = [nlargest(_TEXTS_MEASURED, {_text(c, row[c.name]) for row in sample}, len) for c in self.columns]
-        totals = [name for name in self.table.names[1:] if name.startswith("total_")]
+        totals = [name for name in self.table.names[1:] if name.startswith("total_") and not of_array]
         self.bar_column = [*totals, "count"][0] if query.group else next(iter(totals), None)
         self.peak = int(self.table[self.bar_column].max(initial=1)) if self.bar_column else 1
 
@@ -57,6 +65,11 @@ class Sheet:
     def find(self, *choices: dict[str, Any]) -> int | None:
         """The row of the first choice that has one."""
         return next((index for index in map(self._find, choices) if index is not None), None)
+
+    def find_element(self, index: int) -> int | None:
+        """The row of an array's element."""
+        rows: list[int] = [] if self._positions is None else (self._positions == index).nonzero()[0].tolist()
+        return next(iter(rows), None)
 
     def _find(self, wanted: dict[str, Any]) -> int | None:
         """The row with the `at` and `member` of another sheet's row. Of several, one that is like it in all else."""
@@ -68,8 +81,10 @@ class Sheet:
         rows: list[int] = same_place[:_ROWS_SAMPLED].tolist()
         return next((index for index in rows if self.row(index) == wanted), next(iter(rows), None))
 
-    def _read_block(self, number: int) -> list[dict[str, Any]]:
-        return list(self._shown[number * _ROWS_A_BLOCK : (number + 1) * _ROWS_A_BLOCK])
+
+def _read_rows(table: Table, positions: NDArray[Any] | None, rows: slice) -> list[dict[str, Any]]:
+    """An array's rows come from the source by their `positions`, which spares a sorted copy of every column."""
+    return list(table.take(rows if positions is None else positions[rows]))
 
 
 class TableModel(QAbstractTableModel):
@@ -152,4 +167,4 @@ def _text(column: Column, value: Any) -> str:
 
 
 def _alignment(column: Column) -> Qt.AlignmentFlag:
-    return RIGHT if column.kind == "integer" else LEFT
+    return RIGHT if column.kind in ("integer", "float") else LEFT

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from formatkit import Format, Input, Link
+from formatkit import Format, Input, Link, UsageError
 from formatkit_gui.state.items import WIDEST_WORD, Item, Key, Route, is_counted, len_so_far
 from formatkit_gui.state.outline import Outline
 from formatkit_gui.state.request import Target, is_spec
@@ -37,6 +37,20 @@ class HistoryEntry(NamedTuple):
     expanded: list[Key]
     byte_range: ByteRange
     restorers: tuple[Callable[[], object], ...] = ()
+
+
+class ArrayPlace(NamedTuple):
+    """An array in a target's tree."""
+
+    target: Target
+    key: Key
+    path: str
+
+    def index_of(self, item: Item) -> int | None:
+        """The element that an item of the same tree is, or lies in."""
+        key, depth = item.key, len(self.key)
+        names, own_names = ([name for name, _ in steps] for steps in (key[:depth], self.key))
+        return item.route[depth] if len(item.route) > depth and names == own_names else None
 
 
 class Location(NamedTuple):
@@ -100,6 +114,10 @@ class Locator:
         exists = start is not None and item.space.memory.region_at(start)
         return Location(outline, item, ByteRange(item.space, start or 0, size) if exists else None)
 
+    def element(self, shown: Outline | None, place: ArrayPlace, index: int) -> Location:
+        outline = shown if shown and shown.target == place.target else self.decode(place.target)
+        return Location(outline, outline.at_route((*array_at(outline, place).route, index)))
+
     def restore(self, entry: HistoryEntry) -> Location:
         return reopened(self.decode(entry.target), entry) if entry.target else Location(None, None, entry.byte_range)
 
@@ -107,6 +125,13 @@ class Locator:
 def _middle_collections() -> int:
     count: int = gc.get_stats()[1]["collections"]
     return count
+
+
+def array_at(outline: Outline, place: ArrayPlace) -> Item:
+    item = outline.at_key(place.key)
+    if item.path != place.path or item.node.kind != "array":
+        raise UsageError(f"the tree no longer has an array {place.path}")
+    return item
 
 
 def link_of(item: Item) -> Link | None:

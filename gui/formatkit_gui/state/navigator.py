@@ -12,7 +12,16 @@ from formatkit import Finding, Link
 from formatkit_gui.jobs import Jobs
 from formatkit_gui.state import walks
 from formatkit_gui.state.items import Item, Route
-from formatkit_gui.state.locator import ByteRange, HistoryEntry, Location, Locator, link_of, range_of, reopened
+from formatkit_gui.state.locator import (
+    ArrayPlace,
+    ByteRange,
+    HistoryEntry,
+    Location,
+    Locator,
+    link_of,
+    range_of,
+    reopened,
+)
 from formatkit_gui.state.outline import Outline
 from formatkit_gui.state.reading_on import ReadingOn
 from formatkit_gui.state.request import Target, is_spec
@@ -73,6 +82,9 @@ class Navigator(QObject):
 
     def go_within(self, space: Space, address: int, size: int | None = None) -> None:
         self._navigate(partial(self.locator.identify, self.outline, space, address, size), self._remember)
+
+    def show_element(self, place: ArrayPlace, index: int) -> None:
+        self._navigate(partial(self.locator.element, self.outline, place, index), self._remember)
 
     def follow(self, item: Item) -> bool:
         """Go where a link or a pointer leads. False if the item is neither."""

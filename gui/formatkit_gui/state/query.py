@@ -14,7 +14,8 @@ from formatkit_gui.jobs import checkpoint
 _VALUE = r'(?:"[^"]*"|\S+)'
 _LAST_TERM = re.compile(r'[^\s"]*(?:"[^"]*)?$')
 _MOST_OFFERED = 40
-_NUMBER = re.compile("0x[0-9a-f]+|[1-9][0-9]{0,19}|0")
+_NUMBER = re.compile("0x[0-9a-f]+|-?[1-9][0-9]{0,19}|0")
+_FRACTION = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Query:
 
     def apply(self, table: Table) -> Table:
         names = "|".join(map(re.escape, table.names))
-        terms = rf"((?:{names})\s*(?:[!<>=]?=|[<>])\s*|\w+!?=)({_VALUE}?)|({_VALUE})"
+        terms = rf"((?:{names})\s*(?:[!<>=]?=|[<>])\s*|[\w.]+!?=)({_VALUE}?)|({_VALUE})"
         for key, value, word in re.findall(terms, self.filter):
             checkpoint()
             table = table.where(key + value.strip('"')) if key else self._holding(table, word.strip('"').casefold())
@@ -47,9 +48,13 @@ class Query:
     def _holding(self, table: Table, word: str) -> Table:
         found = np.zeros(len(table), np.bool_)
         for column in self.shown(table):
+            checkpoint()
             if column.kind in ("address", "integer"):
                 if _NUMBER.fullmatch(word):
                     found |= table[column.name] == int(word, 0)
+            elif column.kind == "float":
+                if _FRACTION.fullmatch(word):
+                    found |= table[column.name] == float(word)
             else:
                 codes, values = table.cells(column.name).coded()
                 found |= np.array([word in column.text(value).casefold() for value in values], np.bool_)[codes]

@@ -12,6 +12,7 @@ import formatkit
 from formatkit import FormatkitError, Registry, UsageError, plural
 from formatkit_gui.jobs import Jobs, explain, progress
 from formatkit_gui.right_of_way import give_way, right_of_way
+from formatkit_gui.state.arrays import ArrayTable
 from formatkit_gui.state.edits import Edits
 from formatkit_gui.state.findings import Findings
 from formatkit_gui.state.marks import Mark, Marks, MarksFile
@@ -65,6 +66,7 @@ class Session(QObject):
         self.specs = Specs(request.import_dirs, self)
         self.navigator = Navigator(spaces, self.selection, self.specs, jobs, self)
         self.owners = Owners(self.navigator, jobs, self)
+        self.arrays = ArrayTable(self.navigator, jobs, self)
         process = self.input.source.process
         self.live = LiveProcess(self.input, self) if process and process.live else None
         self.survey = Survey(self.input, jobs, self)
@@ -78,6 +80,7 @@ class Session(QObject):
         self._problems_told = 0
         self._stamp = request.path and stamp_of(request.path)
         self.survey.checked.connect(self._tell_plugin_problems)
+        self.specs.changed.connect(self.arrays.outdate)
 
     def prepare(self) -> None:
         """Set the saved marks, then the watches and patches that were asked for."""
@@ -125,6 +128,7 @@ class Session(QObject):
             self.spaces.main.map = space_map
             self.selection.sought.emit()
             self._show_new_bytes()
+            self.arrays.outdate()
             self.survey.start()
 
         if (path := self.request.path) and (path.is_dir() or stamp_of(path) != self._stamp):
@@ -175,6 +179,7 @@ class Session(QObject):
             # What formats have worked out from the members is kept with the archive's own bytes.
             self.input.memory.drop_cache()
         self.survey.outdate()
+        self.arrays.outdate()
         self._show_new_bytes()
         self._rescan.start()
 

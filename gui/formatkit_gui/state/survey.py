@@ -10,8 +10,9 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from formatkit import Finding, Format, FormatkitError, Info, Input, Summary, SummaryLine, Table
+from formatkit import Column, Finding, Format, FormatkitError, Info, Input, Summary, SummaryLine, Table, join_path
 from formatkit_gui.jobs import Jobs, progress
+from formatkit_gui.state.locator import ArrayPlace
 
 _CHANNEL = "scan"
 _MOST_LINES = 16
@@ -19,9 +20,10 @@ _MOST_LINES = 16
 
 @dataclass(frozen=True)
 class Listing:
-    """A format that applies. Until it is listed it has neither a `table` nor a `problem`.
+    """A format that applies, or an `array` of its tree. Until it is listed it has neither a `table` nor a `problem`.
 
-    A heavy one is `deferred` until the user chooses it. An `outdated` one is from before an edit.
+    A heavy one is `deferred` until the user chooses it. An `outdated` one is from before an edit. One that
+    `is_partial` has only its first rows.
     """
 
     format: Format
@@ -30,14 +32,32 @@ class Listing:
     problem: str = ""
     deferred: bool = False
     outdated: bool = False
+    array: ArrayPlace | None = None
+    is_partial: bool = False
+
+    @property
+    def name(self) -> str:
+        return join_path(self.format.name, self.array.path).removesuffix(".") if self.array else self.format.name
+
+    @property
+    def key(self) -> str:
+        """It tells the listings apart. A tree's root may be an array, which then has the name of the format."""
+        return f"{self.name}[]" if self.array else self.name
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """An array's are known only once it has rows."""
+        if self.array:
+            return () if self.table is None else self.table.columns
+        return self.format.columns
 
     @property
     def count(self) -> str:
         if self.table is not None:
-            return f"{len(self.table):,}"
+            return f"{len(self.table):,}" + "+" * self.is_partial
         if self.problem:
             return "failed"
-        if not self.format.columns:
+        if not (self.format.columns or self.array):
             return ""
         return "on request" if self.deferred else "…"
 
