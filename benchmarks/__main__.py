@@ -17,6 +17,7 @@ BENCHMARKS = (
     "threads",
     "heap",
     "memory_tags",
+    "big_arrays",
     "start_up",
     "scaling",
     "viewer",

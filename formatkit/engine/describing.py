@@ -47,7 +47,10 @@ def info(
 def nothing_applies(name: str, source: Source, recognise: Callable[[], Description | None]) -> InputError:
     """The error for an input in which no format finds anything."""
     if source.identified:
-        return InputError(f"{name} is {source.identified}")
+        has_bytes = source.container == "raw" and source.memory.regions()
+        return InputError(
+            f"{name} is {source.identified}" + "; `formatkit info --raw` shows its bytes" * bool(has_bytes)
+        )
     if source.process:
         found = recognise()
         lacks = [*source.missing, *(found.missing if found else ())]

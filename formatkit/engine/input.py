@@ -11,7 +11,7 @@ import os
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -221,10 +221,11 @@ class Input:
         self.close()
 
     def close(self) -> None:
-        if self._later_readers:
-            weakref.finalize(self._later_readers.pop(), self.close)
-        else:
+        if (reader := next(iter(self._later_readers), None)) is None:
             self.source.resources.close()
+        else:
+            self._later_readers.discard(reader)
+            weakref.finalize(reader, self.close)
 
     def keep_open_for(self, reader: object) -> None:
         """Put off `close` for as long as an object lives that may still read, such as what a lazy tree holds."""
@@ -473,9 +474,10 @@ class Input:
     def _listable(self, format: str | Format, options: Options) -> tuple[Format, Options]:
         chosen, implied = self.resolve(format)
         if not chosen.columns:
-            raise UsageError(
-                f"{chosen.name} has no listing; use `formatkit decode`, or list an array of it with --path"
-            )
+            offer = ""
+            with suppress(FormatkitError):
+                offer = paths.offer_of_arrays(self.decode(chosen, None, {**implied, **options}), "")
+            raise UsageError(f"{chosen.name} has no listing; use `formatkit decode`{offer}")
         return chosen, resolve_options(chosen.name, chosen.options, {**implied, **options})
 
     def _batches(self, format: Format, options: Options) -> Iterator[Table]:

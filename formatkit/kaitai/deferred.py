@@ -83,7 +83,7 @@ class Deferred(Sequence[Any]):
         self._being_read: list[int] = []
         self._reach_indexes = array("Q")
         self._reach_bounds = array("Q")
-        self._is_sure = bool(self.stride) and is_sure(span)
+        self._is_sure = is_sure(span)
 
     def begin(self) -> None:
         """Take over from the parser's own loop."""

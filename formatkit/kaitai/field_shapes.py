@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from formatkit.errors import UsageError
@@ -44,8 +44,10 @@ def shape(field: Mapping[str, Any], encoding: str | None, decides_endian: bool) 
 def type_names(field: Mapping[str, Any]) -> list[str]:
     """The last part of the name of each type that a field may have."""
     type = field.get("type")
-    types: Iterable[Any] = type.get("cases", {}).values() if isinstance(type, dict) else [type] if type else []
-    return [_PARAMETERS.sub("", str(name)).rpartition("::")[2].strip() for name in types]
+    cases = type.get("cases") if isinstance(type, dict) else None
+    # What has the wrong shape is left for the compiler to report.
+    types = [name for name in (cases.values() if isinstance(cases, dict) else [type]) if isinstance(name, str)]
+    return [_PARAMETERS.sub("", name).rpartition("::")[2].strip() for name in types]
 
 
 def _decided_by(*expressions: Any) -> int:

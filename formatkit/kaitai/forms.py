@@ -6,8 +6,8 @@ disagree with the parser about byte order, padding or which case of a switch app
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable, Iterator, Mapping
-from enum import Enum
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +15,6 @@ from kaitaistruct import KaitaiStream
 
 from formatkit.kaitai.deferred import Deferred
 from formatkit.kaitai.reading import Span
-from formatkit.kaitai.schema import spec_name
 from formatkit.kaitai.shapes import bit_address, is_uniform, parts_of
 from formatkit.lazy import numpy as np
 from formatkit.model.cells import Cells, Floats, Labels, Numbers
@@ -91,12 +90,12 @@ def cells(span: Span, rows: range) -> tuple[int, Mapping[str, Callable[[], Cells
 
 def _of_numbers(span: Span, rows: range) -> tuple[int, Mapping[str, Callable[[], Cells]]]:
     assert span.numbers is not None
-    if not rows:
+    # A parser from 0.1.0 does not say which enum its numbers are of.
+    if not rows or (type(span.numbers) is not array and not span.field.enum):
         return 0, {}
     numbers, width = np.asarray(memoryview(span.numbers))[rows.start : rows.stop], 8 * span.numbers.itemsize
     first = 8 * span.address + rows.start * width
-    enum = getattr(span.numbers, "_enum", None)
-    return len(rows), {"": partial(_as_cells, numbers, enum), ADDRESSES: partial(_addresses, first, width, len(rows))}
+    return len(rows), {"": partial(_as_cells, numbers, span), ADDRESSES: partial(_addresses, first, width, len(rows))}
 
 
 def _addresses(first: int, stride: int, count: int) -> Cells:
@@ -153,13 +152,12 @@ def _column(records: _Records, field: _Field) -> Cells:
     if isinstance(field.value, bytes | str):
         distinct, keys = np.unique(records.raw(field.offset, size, f"V{size}"), return_inverse=True)
         return Labels(keys, list(map(partial(_text, spec.text), distinct.tolist())))
-    enum = _enum_of(field.span)
     if (type_name := spec.type_name or "")[:1] == "b":
         bits = _bits(records, field)
-        return Numbers(bits.astype(np.bool_)) if isinstance(field.value, bool) else _as_cells(bits, enum)
+        return Numbers(bits.astype(np.bool_)) if isinstance(field.value, bool) else _as_cells(bits, field.span)
     order = "<" if field.span.little else ">"
     numbers = records.raw(field.offset, size, f"{order}{type_name[0].replace('s', 'i')}{size}")
-    return _as_cells(numbers.astype(numbers.dtype.newbyteorder("=")), enum)
+    return _as_cells(numbers.astype(numbers.dtype.newbyteorder("=")), field.span)
 
 
 def _bits(records: _Records, field: _Field) -> NDArray[Any]:
@@ -175,20 +173,13 @@ def _bits(records: _Records, field: _Field) -> NDArray[Any]:
     return bits
 
 
-def _as_cells(numbers: NDArray[Any], enum: Callable[[int], int] | None) -> Cells:
+def _as_cells(numbers: NDArray[Any], span: Span) -> Cells:
     if numbers.dtype.kind == "f":
         return Floats(numbers)
-    return Labels(numbers, partial(_enum_name, enum)) if enum else Numbers(numbers)
-
-
-def _enum_of(span: Span) -> Callable[[int], int] | None:
-    holder = next(part.record for part in span.lineage() if part.record)
-    return span.stream.reading.schema.enum(span.field.enum, type(holder.object)) if span.field.enum else None
-
-
-def _enum_name(enum: Callable[[int], int], number: int) -> str | int:
-    member = KaitaiStream.resolve_enum(enum, number)
-    return spec_name(member.name) if isinstance(member, Enum) else number
+    if not span.field.enum:
+        return Numbers(numbers)
+    holder, schema = next(part.record for part in span.lineage() if part.record), span.stream.reading.schema
+    return Labels(numbers, schema.namer(schema.enum(span.field.enum, type(holder.object))))
 
 
 def _text(text: tuple[str, int | None, int | None, bool] | None, data: bytes) -> str:

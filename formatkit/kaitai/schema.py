@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import keyword
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from itertools import accumulate
 from types import ModuleType
 from typing import Any, cast
@@ -15,6 +16,8 @@ from formatkit.errors import UsageError
 SPEC_VERSION = 1
 """Of SPEC, and of the calls that generated code makes. Published plugins rely on both."""
 
+
+_NAMES_KEPT = 256
 
 CUSTOM_PROCESS = "custom_process"
 """The name under which the compiler is given each `process` that is not its own."""
@@ -112,6 +115,7 @@ class Schema:
         self._module = module
         self._data = spec["types"]
         self._types: dict[type, TypeSpec] = {}
+        self._namers: dict[type[IntEnum], Callable[[int], Any]] = {}
         self.root = self.of(self.root_class)
 
     def enum(self, path: str, within: type | None = None) -> type[IntEnum]:
@@ -120,6 +124,13 @@ class Schema:
         scopes = accumulate((within or self.root_class).__qualname__.split("."), getattr, initial=self._module)
         nearest = [scope for scope in scopes if hasattr(scope, names[0])][-1]
         return cast(type[IntEnum], reduce(getattr, names, nearest))
+
+    def namer(self, enum: type[IntEnum]) -> Callable[[int], str | int]:
+        """Gives a number's name in an enum, or else the number. Tables that share it are joined quickly."""
+        if enum not in self._namers:
+            names: dict[Any, Any] = {member.value: spec_name(member.name) for member in enum}
+            self._namers[enum] = lru_cache(_NAMES_KEPT)(lambda number: names.get(number, number))
+        return self._namers[enum]
 
     def of(self, parser_class: type) -> TypeSpec:
         if (known := self._types.get(parser_class)) is None:

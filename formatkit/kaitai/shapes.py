@@ -8,13 +8,17 @@ from itertools import pairwise
 from formatkit.kaitai.reading import Span
 from formatkit.kaitai.schema import BY_NOTHING, BY_ROOT
 
+_COMPARED = 16
+
 
 def stride_of(array: Span) -> int:
     """The bits from each later element to the next; 0 unless that is sure to be one number."""
     assert array.items
     sample = array.items[-1]
     # The first may follow loose bits, and so be padded differently.
-    strides = {later.end - earlier.end for earlier, later in pairwise(array.items) if earlier.end and later.end}
+    strides = {
+        later.end - earlier.end for earlier, later in pairwise(array.items[-_COMPARED:]) if earlier.end and later.end
+    }
     if len(strides) != 1 or sample.notes.tail or not _is_alike(sample, sample, 0, only_in_size=True):
         return 0
     return strides.pop()
@@ -26,7 +30,8 @@ def is_uniform(array: Span) -> bool:
     first, last = array.items[0], array.items[-1]
     if array.notes.damaged or not _is_alike(last, last, 0, only_in_size=False):
         return False
-    return _layout(first) == _layout(last) and array.items[1].start - first.start == stride_of(array)
+    stride = stride_of(array)
+    return stride > 0 and _layout(first) == _layout(last) and array.items[1].start - first.start == stride
 
 
 def is_sure(array: Span) -> bool:

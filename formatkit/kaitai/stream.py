@@ -14,11 +14,14 @@ from formatkit.kaitai.cursor import NUMBER_CODES, Cursor, Position, ReadItem
 from formatkit.kaitai.deferred import HEAD, Deferred, Loop
 from formatkit.kaitai.failures import NegativeSizeError, ShortError, StoppedError
 from formatkit.kaitai.reading import ProcessedSpace, Reading, Record, Span
+from formatkit.kaitai.shapes import is_sure
 from formatkit.limits import DEEPEST
 from formatkit.memory.space import Memory
 from formatkit.model.text import plural
 
 _LONGEST_SHIFT = 256
+_LONG = 4096
+_LONG_IN_BYTES = 1 << 16
 
 
 class _Enums(array):  # type: ignore[type-arg]
@@ -118,7 +121,8 @@ class Stream(Cursor):
         if count is not None and not (reading.is_lazy and count > reading.limits.count and self._could_hold(count)):
             self.indices(count)
         while index < count if count is not None else until or not self.is_eof():
-            if index >= HEAD and scope.budget.steps > scope.eager_until and self._may_put_off(span, values):
+            is_spent = index >= HEAD and scope.budget.steps > scope.eager_until
+            if (is_spent or (index == HEAD and self._gains_nothing(span, count))) and self._may_put_off(span, values):
                 rest = Deferred(span, values, Loop(read, count, until))
                 setattr(parser, attribute, rest)
                 rest.begin()
@@ -259,6 +263,11 @@ class Stream(Cursor):
 
     def _could_hold(self, count: int) -> bool:
         return count <= self.available(count)
+
+    def _gains_nothing(self, span: Span, count: int | None) -> bool:
+        """Whether an array is long, and reading on could find nothing wrong with it."""
+        is_long = count > _LONG if count is not None else self.size() - self.position > _LONG_IN_BYTES
+        return self.reading.is_lazy and is_long and is_sure(span)
 
     def _may_put_off(self, span: Span, values: list[Any]) -> bool:
         """Not if a switch with no matching case has left an element out of the list."""

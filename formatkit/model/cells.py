@@ -115,6 +115,10 @@ class Labels(Cells):
     def values(self) -> list[Any]:
         return list(map(self._label, self.keys.tolist()))
 
+    def array(self) -> NDArray[Any]:
+        distinct, codes = _distinct(self.keys)
+        return object_array(list(map(self._label, distinct.tolist())))[codes]
+
     def mapped(self, convert: Callable[[Any], Any]) -> list[Any]:
         distinct, codes = _distinct(self.keys)
         return _spread(map(convert, map(self._label, distinct.tolist())), codes)
@@ -174,7 +178,8 @@ def object_array(values: Sequence[Any]) -> NDArray[Any]:
 
 def _distinct(numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The distinct numbers in order, and each number's place among them. Small ones need no sorting."""
-    if numbers.dtype.kind != "u" or len(numbers) < _COUNTED_BELOW or numbers.max() >= _COUNTED_BELOW:
+    is_long = numbers.dtype.kind in "iu" and len(numbers) >= _COUNTED_BELOW
+    if not (is_long and numbers.min() >= 0 and numbers.max() < _COUNTED_BELOW):
         return np.unique(numbers, return_inverse=True)
     numbers_seen = np.zeros(_COUNTED_BELOW, np.bool_)
     places = numbers.astype(np.intp)

@@ -56,7 +56,7 @@ def test_version():
         (("decode", FRAMES_CLASS, "--patch", "0=abc"), "two hex digits"),
         (("decode", FRAMES_CLASS, "--watch", "0:0"), "at least one byte"),
         (("decode", FRAMES_CLASS, "--member", "x"), "no archive or folder"),
-        (("decode", DATA / "Frames.java"), "no format recognises"),
+        (("check", DATA / "Frames.java"), "no format recognises"),
         (("list", FRAMES_CLASS, "stackmap", "-o", "jdk=8"), "its options are dialect"),
         (("list", FRAMES_CLASS, "stackmap", "--sort", "size"), "no column 'size'"),
         (("list", FRAMES_CLASS, "stackmap", "--limit", "-1"), "negative"),

@@ -45,7 +45,8 @@ def run(args: argparse.Namespace, console: Console) -> int:
     whole_files.prefer_own_bytes(args, registry, args.input)
     with arguments.opened(args.input, args, console, registry) as input:
         chosen, options = whole_files.chosen_or_recognised(args, input, console)
-        if chosen is None and args.at is None and not options and (glance := input.glance()):
+        is_open_question = not (chosen or options or args.path or input.source.identified) and args.at is None
+        if is_open_question and (glance := input.glance()):
             return _write_unknown(input, glance, args, console)
         root = input.decode(chosen, args.at, options)
         with input.registry.blaming(chosen or root):
@@ -67,12 +68,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
 
 
 def _write_unknown(input: Input, glance: Glance, args: argparse.Namespace, console: Console) -> int:
-    if args.path:
-        raise input.nothing_applies()
-    if not (input.source.identified and (args.json or args.values)):
-        _write(input, [glance.tree()], ITEMS_SHOWN, argparse.Namespace(**vars(args) | {"hex": True}), console)
-    if input.source.identified:
-        raise input.nothing_applies()
+    _write(input, [glance.tree()], ITEMS_SHOWN, argparse.Namespace(**vars(args) | {"hex": True}), console)
     console.note(f"formatkit: note: no format recognises {input.name}; to go on:")
     for step in unknown_files.next_steps(input, glance, args):
         console.note(f"  {step}")

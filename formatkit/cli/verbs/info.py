@@ -25,11 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, console: Console) -> int:
     with arguments.opened(args.input, args, console, quiet=True) as input:
-        glance = input.glance()
-        if glance and input.source.identified and not args.json:
-            # It has a name, and the error says what to do with it.
-            _write(unknown_files.facts(glance, args.all), console)
-        info = input.info()
+        info, glance = input.info(), input.glance()
         others = ", ".join(format.name for format in input.candidates()[1:])
     if args.json:
         console.line(export.encode(_as_json(info) | (unknown_files.as_json(glance) if glance else {})))

@@ -29,6 +29,7 @@ class ClassFiles(Format):
         MEMBER,
     )
     identity = ("name",)
+    magic = b"\xca\xfe\xba\xbe"
     reads_user_data = False
 
     decode = lazy.function(f"{__name__}.decoder:decode")
