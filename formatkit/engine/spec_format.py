@@ -96,7 +96,7 @@ class SpecFormat(Format):
         params = {param.name: self._argument(param, options[param.name]) for param in self._params}
         processes = {process.name: process.decode for process in input.registry.providers(SpecProcess)}
         root = adapter.read(self._schema, memory, at, size, params, input.limits, True, processes, input.progress)
-        if root.notes.unread:
+        if root.stream.reading.reads_later:
             input.keep_open_for(root.stream.reading)
         return tree.Tree(root, complete=True).root(self.name)
 

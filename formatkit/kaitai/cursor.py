@@ -10,22 +10,13 @@ from kaitaistruct import KaitaiStream
 
 from formatkit.errors import BadDataError, FaultError
 from formatkit.kaitai.failures import CannotSkimError, NegativeSizeError, ShortError
+from formatkit.kaitai.numbers import NUMBER_LAYOUTS
 from formatkit.memory.space import Memory
 from formatkit.model.text import plural
 
 if TYPE_CHECKING:
     from formatkit.kaitai.deferred import Deferred
     from formatkit.kaitai.reading import Reading, Span
-
-NUMBER_CODES = {
-    "u1": "B", "s1": "b", "u2": "H", "s2": "h", "u4": "I", "s4": "i", "u8": "Q", "s8": "q", "f4": "f", "f8": "d",
-}  # fmt: skip
-
-NUMBER_LAYOUTS = {
-    type + suffix: struct.Struct(order + code)
-    for type, code in NUMBER_CODES.items()
-    for suffix, order in ({"": ">"} if type[1] == "1" else {"be": ">", "le": "<"}).items()
-}
 
 ReadItem = Callable[[Any, int, list[Any]], bool | None]
 """Reads the element of an index from a stream, appends it to a list, and says if a `repeat-until` ends with it."""

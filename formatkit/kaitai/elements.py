@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import count, takewhile
 from typing import TYPE_CHECKING
 
 from formatkit import lazy
@@ -56,7 +57,7 @@ class Elements(LazyNodes):
         if span is None or span.numbers is None or span.items or span.field.address or self._made:
             return None
         # The first stands for all, since they are of one type.
-        return span.numbers if span.numbers and type(span.numbers[0]) is int else None
+        return span.numbers if span.numbers and not span.numbers.enum and type(span.numbers[0]) is int else None
 
     def cells(self, rows: range) -> tuple[int, Mapping[str, Callable[[], Cells]]]:
         return forms.cells(self._span, rows) if self._span else super().cells(rows)
@@ -107,6 +108,9 @@ class DeferredElements(Elements):
 
     def count_to(self, most: int) -> int:
         return self._rest.count_to(most)
+
+    def indexes(self) -> Iterator[int]:
+        return takewhile(lambda index: self.count_to(index + 1) > index, count())
 
     def _around(self, address: int) -> list[int]:
         head = len(self._rest.head)

@@ -6,7 +6,6 @@ disagree with the parser about byte order, padding or which case of a switch app
 
 from __future__ import annotations
 
-from array import array
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -91,9 +90,9 @@ def cells(span: Span, rows: range) -> tuple[int, Mapping[str, Callable[[], Cells
 def _of_numbers(span: Span, rows: range) -> tuple[int, Mapping[str, Callable[[], Cells]]]:
     assert span.numbers is not None
     # A parser from 0.1.0 does not say which enum its numbers are of.
-    if not rows or (type(span.numbers) is not array and not span.field.enum):
+    if not rows or (span.numbers.enum and not span.field.enum):
         return 0, {}
-    numbers, width = np.asarray(memoryview(span.numbers))[rows.start : rows.stop], 8 * span.numbers.itemsize
+    numbers, width = np.asarray(span.numbers.raw(rows.start, rows.stop)), 8 * span.numbers.itemsize
     first = 8 * span.address + rows.start * width
     return len(rows), {"": partial(_as_cells, numbers, span), ADDRESSES: partial(_addresses, first, width, len(rows))}
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 import threading
-from array import array
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
@@ -21,6 +20,7 @@ from formatkit.progress import Progress
 
 if TYPE_CHECKING:
     from formatkit.kaitai.deferred import Deferred
+    from formatkit.kaitai.numbers import NumberArray
     from formatkit.kaitai.stream import Stream
 
 Processes = Mapping[str, Callable[..., bytes]]
@@ -57,7 +57,7 @@ class Span:
 
     `end` is None until it has been read. `little` is the order of its last bytes or bits. `record` is
     the structure that it holds, and `inner` its substream. The elements of an array are its `numbers`,
-    which were read at once, and then its `items`. `resume` was being read when this one began.
+    which have no spans, and then its `items`. `resume` was being read when this one began.
     """
 
     __slots__ = (
@@ -76,7 +76,7 @@ class Span:
         self.little = False
         self.record: Record | None = None
         self.inner: Stream | None = None
-        self.numbers: array[Any] | None = None
+        self.numbers: NumberArray | None = None
         self.items: list[Span] | None = None
         self.notes = NO_NOTES
         self.resume: Span = stream.reading.current if parent else self
@@ -186,7 +186,8 @@ class Reading:
     """`current` is the innermost field being read, and `scope` what it is part of.
 
     An element that was put off is read later, by whichever thread asks for it and holds `lock`. `is_running` says
-    that a parser is at work, so that it is one of its expressions that asks.
+    that a parser is at work, so that it is one of its expressions that asks. `reads_later` says that there is
+    any such element, so that the memory must stay open.
     """
 
     current: Span
@@ -204,6 +205,7 @@ class Reading:
         self.is_running = True
         self.is_skimming = False
         self.has_processed = False
+        self.reads_later = False
 
     def fail(self, error: Exception, resume: Span) -> None:
         """Put an error on the field being read, and close the fields that were begun since `resume`."""

@@ -6,8 +6,9 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
-from formatkit.kaitai.cursor import NUMBER_LAYOUTS, Cursor, ReadItem
+from formatkit.kaitai.cursor import Cursor, ReadItem
 from formatkit.kaitai.failures import CannotSkimError
+from formatkit.kaitai.numbers import NUMBER_LAYOUTS
 
 _STRUCTURES_A_BYTE = 32
 _FREE_STRUCTURES = 512

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 import zlib
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from formatkit.errors import BadDataError, LimitError, UsageError
-from formatkit.kaitai.cursor import NUMBER_CODES, Cursor, Position, ReadItem
+from formatkit.kaitai.cursor import Cursor, Position, ReadItem
 from formatkit.kaitai.deferred import HEAD, Deferred, Loop
 from formatkit.kaitai.failures import NegativeSizeError, ShortError, StoppedError
+from formatkit.kaitai.numbers import NumberArray
 from formatkit.kaitai.reading import ProcessedSpace, Reading, Record, Span
 from formatkit.kaitai.shapes import is_sure
 from formatkit.limits import DEEPEST
@@ -20,26 +20,9 @@ from formatkit.memory.space import Memory
 from formatkit.model.text import plural
 
 _LONGEST_SHIFT = 256
+_MOST_COPIED = 1 << 20
 _LONG = 4096
 _LONG_IN_BYTES = 1 << 16
-
-
-class _Enums(array):  # type: ignore[type-arg]
-    """Numbers that are read as the members of an enum."""
-
-    _enum: Callable[[int], int]
-
-    @classmethod
-    def of(cls, enum: Callable[[int], int], code: str) -> array[Any]:
-        numbers = cls(code)
-        numbers._enum = enum
-        return numbers
-
-    def __getitem__(self, index: Any) -> Any:
-        return Cursor.resolve_enum(self._enum, super().__getitem__(index))
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(len(self)))
 
 
 class Stream(Cursor):
@@ -126,7 +109,7 @@ class Stream(Cursor):
                 rest = Deferred(span, values, Loop(read, count, until))
                 setattr(parser, attribute, rest)
                 rest.begin()
-                self.unsettled = rest
+                self.unsettled, reading.reads_later = rest, True
                 return
             self.begin_item()
             is_last = read(self, index, values)
@@ -166,28 +149,34 @@ class Stream(Cursor):
             raise BadDataError(f"an expression shifts left by {count:,} bits")
         return value << count
 
-    def read_numbers(self, type: str, count: int | None, enum: Callable[[int], int] | None = None) -> array[Any]:
+    def read_numbers(self, type: str, count: int | None, enum: Callable[[int], int] | None = None) -> NumberArray:
         """So many numbers of a type such as "u2be"; with no count, all that are left."""
-        numbers = _Enums.of(enum, NUMBER_CODES[type[:2]]) if enum else array(NUMBER_CODES[type[:2]])
+        reading, numbers = self.reading, NumberArray(type, enum)
         size = numbers.itemsize
         if count is None:
             count = max(-((self.position - self.size()) // size), int(self.bits_left > 0))
-        if not self.indices(count):
+        is_left = reading.is_lazy and self.available(count * size) > _MOST_COPIED
+        if not (is_left or self.indices(count)):
             return numbers
         self.align_to_byte()
+        address = self.base + self.position
         # The others are read one by one, so that an error or a watch names its element.
-        watched = any(watch.overlaps(self.base + self.position, count * size) for watch in self.memory.watches)
+        watched = any(watch.overlaps(address, count * size) for watch in self.memory.watches)
         at_once = 0 if watched else self.available(count * size) // size
-        numbers.frombytes(self._read_bytes_not_aligned(at_once * size))
-        if type.endswith("be") == (sys.byteorder == "little"):
-            numbers.byteswap()
-        span, items = self.reading.current, list[Span]()
+        if is_left and at_once:
+            numbers.leave_in(self.memory, address, at_once)
+            reading.reads_later = True
+            reading.scope.budget.earn(address, min(at_once * size, reading.limits.string))
+            self.position += at_once * size
+        else:
+            numbers.add_bytes(self._read_bytes_not_aligned(at_once * size))
+        span, items = reading.current, list[Span]()
         span.numbers, span.items = numbers, items
         for _ in range(count - at_once):
             self.begin_item()
             number = getattr(self, f"read_{type}")()
             self.end()
-            numbers.append(number)
+            numbers.added.append(number)
             items.pop()
         return numbers
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from array import array
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from functools import partial
@@ -12,6 +11,7 @@ from typing import Any
 from formatkit.kaitai import gaps
 from formatkit.kaitai.deferred import Deferred
 from formatkit.kaitai.elements import DeferredElements, Elements
+from formatkit.kaitai.numbers import NumberArray
 from formatkit.kaitai.reading import ProcessedSpace, Record, Span
 from formatkit.kaitai.schema import FieldSpec, spec_name
 from formatkit.memory.space import Memory
@@ -20,6 +20,7 @@ from formatkit.model.text import plural
 
 _REFERENCES_FOLLOWED = 2
 _SMALL = 64
+_NO_NUMBERS = NumberArray("u1", None)
 
 
 class _Parent(Node):
@@ -145,7 +146,7 @@ class Tree:
         return not span.field.hidden and (value is not None or span.items is not None)
 
     def _elements(self, span: Span, values: Any, hops: int) -> LazyNodes:
-        numbers, items, memory = span.numbers or array("B"), span.items or [], span.stream.memory
+        numbers, items, memory = span.numbers or _NO_NUMBERS, span.items or [], span.stream.memory
         first, rest = span.address, span.notes.rest
         values = rest.head if rest else values or []
         if len(values) < len(items):
@@ -184,7 +185,7 @@ class Tree:
             node.name, node.text = name, f"same as {value.span.path}"
         elif isinstance(value, Deferred):
             node = Node(name, text=f"same as {value.span.path}")
-        elif not isinstance(value, list | array):
+        elif not isinstance(value, list | NumberArray):
             node = _leaf(name, value, field)
         elif len(value) <= _SMALL or _worth_repeating(None, len(value), holder, hops):
             elements = Elements(len(value), lambda n: self._derived(f"[{n}]", value[n], field, holder, hops))

@@ -6,7 +6,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, takewhile
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from formatkit.errors import FormatkitError, PluginError
@@ -113,7 +112,7 @@ class LazyNodes(Sequence["Node"]):
 
     def indexes(self) -> Iterator[int]:
         """Those of all children, found as they are needed."""
-        return takewhile(lambda index: self.count_to(index + 1) > index, count())
+        return iter(range(len(self)))
 
     @property
     def is_counted(self) -> bool:

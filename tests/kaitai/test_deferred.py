@@ -152,6 +152,12 @@ types:
   item: {seq: [{id: x, type: u1}], instances: {all: {pos: 0, type: byte, repeat: eos}}}
   byte: {seq: [{id: x, type: u1, valid: {max: 200}}]}
 """,
+    "numbers": """
+seq: [{id: items, type: u4le, repeat: eos}]
+instances: {most: {value: items.max}, last: {value: items.last}, kinds: {pos: 0, type: u1, enum: kind, repeat: eos}}
+enums: {kind: {0: none}}
+""",
+    "many_numbers": "seq: [{id: items, type: u2, repeat: eos}]",
     "packed": "seq: [{id: items, size: 29, process: zlib, repeat: eos}]",
 }
 
@@ -231,6 +237,16 @@ def test_others_are_indexed_only_as_far_as_is_needed(parse, at_once):
     assert (items[101].at, items.children.is_counted, formatkit.size_so_far(items)) == (253, False, None)
     assert formatkit.value_text(items) == "at least 102 items"
     assert [child.name for child in formatkit.children_so_far(root)] == ["items"]
+
+
+def test_a_long_array_of_numbers_stays_in_its_file(parse):
+    memory = formatkit.Memory.from_bytes(struct.pack("<300001I", *range(300_000), 7))
+    root = parse("numbers", memory, lazy=True)
+    assert (root["most"].value, root["last"].value, root["items[77777]"].value) == (299_999, 7, 77777)
+    assert [root[f"kinds[{index}]"].values() for index in (3, 4)] == ["none", 1]
+    assert read_by(memory, lambda: parse("many_numbers", memory, lazy=True)["items[500000]"]) == 2
+    cut = parse("many_numbers", memory, size=1_200_001, lazy=True, limits=formatkit.Limits(count=1000))
+    assert list(messages(cut)) == ["items[600000]"]
 
 
 def test_a_small_file_is_read_whole(parse):
