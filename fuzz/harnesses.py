@@ -12,6 +12,7 @@ from formatkit.testing import exercise
 from tests.support import dumps
 from tests.support.classes import FRAMES
 from tests.support.hotspot_app import STACK_MAP, App
+from tests.support.jimages import RESOURCES, jimage
 from tests.support.openj9_shop import shop
 
 _LIMITS = formatkit.Limits(unpacked=16 << 20)
@@ -90,6 +91,7 @@ HARNESSES = {
     "hotspot": _file_harness(_hotspot_cores),
     "openj9": _file_harness(_openj9_cores),
     "classfile": _file_harness(lambda path: [FRAMES]),
+    "jimage": _file_harness(lambda path: [jimage(RESOURCES), jimage({b"/app/Frames.class": FRAMES}, ">", zipped=True)]),
     "stackmap": _raw_harness("stackmap", STACK_MAP),
     "stackmap-openj9": _raw_harness("stackmap", STACK_MAP, dialect="openj9"),
     "reloc": _raw_harness("hotspot.reloc", bytes.fromhex("f001 1402 f802 0001 0002 2003"), arch="s390x", jdk=17),

@@ -1,4 +1,4 @@
-"""The built-in plugins, and the base class of their formats that live in a VM."""
+"""The built-in plugins, and what they share: a test of a file's first bytes, and a base for formats in a VM."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from formatkit import Format, Input, Node, Options, Place, UsageError
+from formatkit import Format, Input, Memory, Node, Options, Place, UsageError
 
 if TYPE_CHECKING:
     from formatkit import Table
@@ -15,6 +15,16 @@ if TYPE_CHECKING:
 __all__ = ["VmFormat"]
 
 Vm = TypeVar("Vm", bound="BaseVm")
+
+
+def starts_with(memory: Memory, at: int, *magics: bytes) -> bool:
+    """Whether one of these stands at an address. No watchpoint fires."""
+    return any(memory.has(at, len(magic)) and memory.peek(at, len(magic)).data == magic for magic in magics)
+
+
+def file_starts_with(input: Input, *magics: bytes) -> bool:
+    """Whether the input is a file, as against a process's memory, that starts with one of these."""
+    return input.source.process is None and starts_with(input.memory, input.start, *magics)
 
 
 class VmFormat(Format, ABC, Generic[Vm]):

@@ -18,6 +18,7 @@ _PACKINGS = COMPRESSIONS | {"apport": (b"ProblemType: ",), "zip": (b"PK\3\4", b"
 
 _SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18(.{4})", re.DOTALL)
 _TAR = rb".{257}ustar"
+_JIMAGE = rb"\xda\xda\xfe\xca|\xca\xfe\xda\xda"
 _LONGEST_ZIP_END = 22 + 0xFFFF
 
 HEAP_DUMP = b"JAVA PROFILE 1.0"
@@ -67,10 +68,12 @@ def packing_of(head: bytes) -> str | None:
 
 
 def may_end_in_zip(path: Path, head: bytes) -> bool:
-    """A zip is found from its end, whatever stands before it. One in a tar is only the last of its files."""
+    """A zip is found from its end, whatever stands before it. But in these it is only the last thing they hold."""
+    if any(re.match(holder, head, re.DOTALL) for holder in (_TAR, _JIMAGE, HEAP_DUMP)):
+        return False
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _LONGEST_ZIP_END))
-        return b"PK\5\6" in file.read(_LONGEST_ZIP_END) and not re.match(_TAR, head, re.DOTALL)
+        return b"PK\5\6" in file.read(_LONGEST_ZIP_END)
 
 
 def name_foreign(head: bytes) -> str | None:
