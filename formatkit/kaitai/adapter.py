@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -29,14 +29,18 @@ def parse(
     params: Mapping[str, Any] | None = None,
     name: str | None = None,
     limits: Limits | None = None,
+    explain: Callable[[Node], None] | None = None,
 ) -> Node:
     """The tree that a module from `formatkit compile` reads at an address.
 
     Bad data raises nothing: the tree holds all that was read, and a finding on the field that failed.
     The spec's positions count from `at`, and its stream ends after `size` bytes. A parameter of type
     `io` need not be given: it is the whole address space, for following pointers.
+
+    `explain` is given the node of each field as it is made, and may change it. It spares a walk over a big tree.
     """
-    return Tree(read(Schema(module), memory, at, size, params or {}, limits or Limits())).root(name)
+    root = read(Schema(module), memory, at, size, params or {}, limits or Limits())
+    return Tree(root, explain=explain).root(name)
 
 
 def read(schema: Schema, memory: Memory, at: int, size: int | None, params: Mapping[str, Any], limits: Limits) -> Span:

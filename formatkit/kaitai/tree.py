@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum
 from functools import partial
 from typing import Any
@@ -35,10 +35,11 @@ class Tree:
     so its findings are not repeated.
     """
 
-    def __init__(self, root: Span, complete: bool = False) -> None:
+    def __init__(self, root: Span, complete: bool = False, explain: Callable[[Node], None] | None = None) -> None:
         self._root = root
         self._reading = root.stream.reading
         self._complete = complete
+        self._explain = explain
 
     def root(self, name: str | None = None) -> Node:
         span, stream = self._root, self._root.stream
@@ -66,6 +67,8 @@ class Tree:
         node.space = None if memory is space else memory
         if not hops and (finding := self._reading.findings.get(span)):
             node.findings.append(finding)
+        if self._explain:
+            self._explain(node)
         return node
 
     def _struct(self, name: str, record: Record, hops: int) -> Node:

@@ -274,3 +274,11 @@ def test_a_watch_names_the_field(parse, name, data, address, path):
     watch = memory.watch(address)
     assert parse(name, memory).values() == unwatched
     assert [hit.path for hit in watch.hits] == [path]
+
+
+def test_each_node_is_explained_as_it_is_made(parse):
+    def explain(node):
+        node.text = f"{node.name} at {node.at:#x}"
+
+    root = parse("bits", "ff ff 09 ff ff", HIGH, explain=explain)
+    assert root.after.x.text == f"x at {HIGH + 2:#x}"
