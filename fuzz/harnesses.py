@@ -11,6 +11,7 @@ import formatkit
 from formatkit.testing import exercise
 from tests.support import dumps
 from tests.support.classes import FRAMES
+from tests.support.elf_files import KINDS, small_core, small_library
 from tests.support.hotspot_app import STACK_MAP, App
 from tests.support.jimages import RESOURCES, jimage
 from tests.support.openj9_shop import shop
@@ -87,6 +88,8 @@ def _paste(folder, data):
 
 HARNESSES = {
     "elf": _file_harness(_cores),
+    "elf-file": _file_harness(lambda path: [small_library(*kind) for kind in KINDS]),
+    "elf-of-core": Harness(partial(_decode, "elf", {}), lambda folder: [small_core(*kind) for kind in KINDS]),
     "containers": _file_harness(_containers),
     "hotspot": _file_harness(_hotspot_cores),
     "openj9": _file_harness(_openj9_cores),

@@ -1,4 +1,4 @@
-"""The built-in plugins, and what they share: a test of a file's first bytes, and a base for formats in a VM."""
+"""The built-in plugins, and what they share: helpers for the formats of files, and a base for those in a VM."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from formatkit import Format, Input, Memory, Node, Options, Place, UsageError
+from formatkit import Format, Input, Memory, Node, Options, Place, UsageError, byte_count
 
 if TYPE_CHECKING:
     from formatkit import Table
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 __all__ = ["VmFormat"]
 
 Vm = TypeVar("Vm", bound="BaseVm")
+
+_LONGEST_VALUE = 4096
 
 
 def starts_with(memory: Memory, at: int, *magics: bytes) -> bool:
@@ -25,6 +27,23 @@ def starts_with(memory: Memory, at: int, *magics: bytes) -> bool:
 def file_starts_with(input: Input, *magics: bytes) -> bool:
     """Whether the input is a file, as against a process's memory, that starts with one of these."""
     return input.source.process is None and starts_with(input.memory, input.start, *magics)
+
+
+def number_in(node: Node, name: str) -> int | None:
+    """The value of a structure's integer field; None if it could not be read."""
+    field = node.get(name)
+    return field.value if field and isinstance(field.value, int) else None
+
+
+def show_as_bytes(node: Node, memory: Memory) -> None:
+    """Make a leaf of a spec's window with no fields, which stands where `bytes` might have to copy gigabytes."""
+    node.kind, node.children = "value", ()
+    if node.at is None or node.size is None:
+        return
+    if node.size <= _LONGEST_VALUE and memory.has(node.at, node.size):
+        node.value = memory.read(node.at, node.size)
+    else:
+        node.text = byte_count(node.size)
 
 
 class VmFormat(Format, ABC, Generic[Vm]):

@@ -6,11 +6,12 @@ import os
 import stat
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from formatkit import host, lazy
-from formatkit.errors import InputError
+from formatkit import architectures, host, lazy
+from formatkit.errors import BadDataError, InputError
 from formatkit.model.hooks import hookimpl
 from formatkit.model.source import Opening, Source, SourceType
 from formatkit.sample import sample_path
@@ -83,6 +84,22 @@ class Foreign(SourceType):
         return raw_file(path, opening.settings, what) if what else None
 
 
+class Programs(SourceType):
+    name = "elf"
+
+    def open_file(self, path: Path, head: bytes, opening: Opening) -> Source | None:
+        """Raw bytes, in the byte order and word size that the file states unless the user does."""
+        try:
+            header = elf.parse_header(head)
+        except BadDataError:
+            return None
+        given = opening.settings
+        settings = replace(given, endian=given.endian or header.endian, word_size=given.word_size or header.word_size)
+        source = raw_file(path, settings, signatures.name_foreign(head))
+        source.arch = architectures.name_of_elf(header.machine, header.word_size, header.endian)
+        return source
+
+
 class Pipes(SourceType):
     name = "pipe"
 
@@ -137,5 +154,5 @@ def _is_special(location: str) -> bool:
 @hookimpl
 def register_sources(register: Callable[[SourceType], None]) -> None:
     # The last is asked first.
-    for kind in (Foreign, ApportReports, Compressed, Archives, ElfCores, Pipes, Processes, Pasted, Sample):
+    for kind in (Foreign, Programs, ApportReports, Compressed, Archives, ElfCores, Pipes, Processes, Pasted, Sample):
         register(kind())

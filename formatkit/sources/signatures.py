@@ -51,8 +51,8 @@ _FOREIGN = (
     (rb"Rar!\x1a\x07", "a RAR archive; unpack it with `unrar x`, and open the core in it"),
     (rb"\x02\x21\x4c\x18", "lz4 data of the legacy kind; unpack it with `lz4 -d`"),
     (rb"version https://git-lfs", "a Git LFS pointer in place of the file itself; fetch that with `git lfs pull`"),
-    (elf.MAGIC, "an ELF executable or library, not a core; open the core that it left, or take one with `gcore PID` "
-        "(a library that a core lacks goes under --sysroot)"),
+    (elf.MAGIC, "an ELF executable or library, not a core; `formatkit decode` shows its structure; for a process, "
+        "open the core that it left, or take one with `gcore PID` (a library that a core lacks goes under --sysroot)"),
 )  # fmt: skip
 
 

@@ -31,7 +31,6 @@ FILES = {
     "AIX": (b"\x0b\xf2\0\0\x0f\xee\xdd\xb2", "AIX core", "jdmpview"),
     "XCOFF": (b"\x01\xf7\0\4" + bytes(20), "XCOFF", "core"),
     "z/OS": ("DR2 ".encode("cp500") + bytes(60), "z/OS dump", "jdmpview"),
-    "executable": (library(), "ELF executable or library", "gcore"),
     "tar.gz": (gzip.compress(tar()), "tar archive", "tar -x"),
     "empty": (b"", "empty", "ulimit -c"),
 }
@@ -48,6 +47,21 @@ def test_each_gets_its_own_cause_and_next_step(tmp_path, kind, verb):
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
     assert step in err
+
+
+# These have formats of their own.
+NO_CORES = {"executable": (library(), "ELF executable or library, not a core")}
+OF_A_VM = [["threads"], ["heap"], ["list", "hotspot.nmethod"], ["list", "j9.pool"], *RAW_TOO]
+
+
+@pytest.mark.parametrize("kind", NO_CORES)
+@pytest.mark.parametrize("verb", OF_A_VM, ids=" ".join)
+def test_a_question_about_a_vm_is_told_that_this_is_no_core(tmp_path, kind, verb):
+    data, cause = NO_CORES[kind]
+    status, out, err = run(verb[0], put(tmp_path / "core", data), *verb[1:])
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert cause in err
+    assert "gcore PID" in err
 
 
 def test_their_bytes_still_decode_with_a_named_format(tmp_path):

@@ -125,6 +125,8 @@ def require(input: Input) -> Vm:
         return vm
     if lack := why_unreadable(input):
         raise InputError(f"the HotSpot VM in {input.name} can't be read: {lack}")
+    if input.source.identified:
+        raise input.nothing_applies()
     raise InputError(f"no HotSpot VM was found in {input.name}; `formatkit info` says what it is")
 
 
