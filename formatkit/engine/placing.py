@@ -59,7 +59,10 @@ def _with_ranks(places: list[Place], address: int) -> list[tuple[int, Place]]:
 
 def field_trail(tree: Node, address: int) -> list[Node]:
     """The nodes down to the field at an address. For a bit field, that is the word which holds it and its siblings."""
-    trail = tree.locate(address)
+    # To search a whole tree may read all of its big arrays, and the part that was asked for is the likely place.
+    to_focus = tree.trail(tree.focus) if tree.focus else []
+    below_focus = to_focus[-1].locate(address) if to_focus and not any(node.space for node in to_focus) else []
+    trail = to_focus[:-1] + below_focus if below_focus else tree.locate(address)
     while len(trail) > 2 and trail[-1].mask and trail[-2].kind != "array":
         trail.pop()
     return trail

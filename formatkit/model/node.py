@@ -382,9 +382,11 @@ class Node:
 
     def _near(self, address: int, space: Memory | None) -> Iterator[Node]:
         """The children in or below which an address may be."""
-        children = self.children
+        children = self._children_so_far()
         if isinstance(children, LazyNodes):
             children = children.near(address, space)
+        elif not any(child.covers(address) for child in children):
+            children = self.children  # It may be in a gap, to find which every array is read.
         covering = [child for child in children if child.covers(address)]
         # A grandchild may lie outside its parent.
         others = [child for child in children if child.expandable and not child.covers(address)]
