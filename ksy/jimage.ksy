@@ -5,6 +5,7 @@ meta:
 doc: |
   The classes and other resources of all the modules of a JDK: a header, an index that finds a resource by a perfect hash
   of its name, and the resources' bytes. Numbers are in the byte order of the machine that the image is for.
+  Texts are modified UTF-8, which Kaitai lacks, so each byte is read as a character.
 doc-ref:
   - https://github.com/openjdk/jdk/blob/master/src/java.base/share/native/libjimage/imageFile.hpp
   - https://github.com/openjdk/jdk/blob/master/src/java.base/share/native/libjimage/imageDecompressor.hpp
@@ -87,7 +88,7 @@ types:
       - id: location_offset
         type: u4
         valid:
-          expr: _ < _root.header.locations_size
+          expr: _ < _root.header.locations_size and all.kind == attribute_kind::end
     instances:
       attributes:
         io: _root._io
@@ -138,7 +139,7 @@ types:
         io: _root._io
         pos: _root.ofs_strings + value
         type: strz
-        encoding: UTF-8
+        encoding: ISO-8859-1
       previous:
         value: _parent.attributes[index - 1]
         -hidden: true
@@ -189,7 +190,7 @@ types:
         io: _root._io
         pos: _root.ofs_strings + decompressor_name_offset
         type: strz
-        encoding: UTF-8
+        encoding: ISO-8859-1
 enums:
   byte_order:
     0xcafedada: big

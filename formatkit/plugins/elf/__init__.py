@@ -82,7 +82,6 @@ class ElfSymbols(Format):
 
     decode = lazy.function(f"{_DECODER}:decode_symbol")
     batches = lazy.function(f"{_DECODER}:symbols")
-    whatis = lazy.function(f"{_DECODER}:symbol_places")
 
     def applies(self, input: Input) -> bool:
         return is_elf_file(input) and _has_symbols(input)

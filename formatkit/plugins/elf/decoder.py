@@ -64,23 +64,19 @@ def decode(input: Input, at: int | None, options: Options) -> Node:
     memory, start = input.cached(_own_bytes)
     if at is not None and input.source.process and input.memory.region_at(at) and not _is_row(input, at):
         raise UsageError(f"no ELF header is at {at:#x}; a library's is where its first mapping starts")
-    return _tree_at(input, memory, start)
+    return _tree_at(input, memory, start, focus_at=at)
 
 
 def decode_symbol(input: Input, at: int | None, options: Options) -> Node:
-    """An address is that of a symbol's entry, or of the bytes that it names."""
     if at is None:
         raise UsageError("say which symbol to decode with --at ADDR; `formatkit list` gives their addresses")
     file = input.cached(_file)
-    size = file.symbol_type.itemsize
-    entries = (
-        (table, (at - file.extent(table).start) // size) for table in file.symbol_tables if at in file.extent(table)
-    )
-    found = next(entries, None) or next(((table, number) for table, number, _ in _symbols_over(file, at)), None)
-    if found is None:
-        raise UsageError(f"no symbol is at {at:#x}; `formatkit list` gives their addresses")
+    table = next((table for table in file.symbol_tables if at in file.extent(table)), None)
+    if table is None:
+        raise UsageError(f"no symbol's entry is at {at:#x}; `formatkit list` gives their addresses as `at`")
+    number = (at - file.extent(table).start) // file.symbol_type.itemsize
     root = _tree_at(input, file.memory, file.start)
-    root.focus = f"sections[{found[0].number}].contents.symbols[{found[1]}]"
+    root.focus = f"sections[{table.number}].contents.symbols[{number}]"
     return root
 
 
@@ -122,7 +118,7 @@ def check(input: Input) -> Iterator[Finding]:
     yield from parts(input, {}).findings
     with suppress(BadDataError):
         file = input.cached(_file)
-        root = read_tree(file.memory, file.start, input.limits, file)
+        root = read_tree(input, file.memory, file.start, file)
         for part, node in _nodes_of(file, root, (PT_INTERP, PT_DYNAMIC, PT_NOTE)):
             # A part that is cut has its finding already.
             if len(file.extent(part)) == part.filesz:
@@ -145,16 +141,10 @@ def places(input: Input, address: int) -> Iterator[Place]:
         if address in (extent := file.extent(section)):
             text = f"section {file.section_name(section) or section.number}+{address - extent.start:#x}"
             yield Place(ElfFiles.name, extent.start, len(extent), text)
-
-
-def symbol_places(input: Input, address: int) -> Iterator[Place]:
-    if not is_elf_file(input):
-        return
-    file = input.cached(_file)
     # Both tables may have a symbol.
     named = {file.symbol_name(table, number): extent for table, number, extent in _symbols_over(file, address)}
     for name, extent in sorted(named.items(), key=lambda pair: -len(pair[1])):
-        yield Place(ElfSymbols.name, extent.start, len(extent), f"symbol {name or '?'}+{address - extent.start:#x}")
+        yield Place(ElfFiles.name, extent.start, len(extent), f"symbol {name or '?'}+{address - extent.start:#x}")
 
 
 def describe(input: Input) -> Description:
@@ -162,7 +152,7 @@ def describe(input: Input) -> Description:
         file = input.cached(_file)
     except BadDataError as error:
         return Description(details={"content": "an ELF file"}, warnings=[str(error)])
-    root = read_tree(file.memory, file.start, input.limits, file)
+    root = read_tree(input, file.memory, file.start, file)
     interpreters = (node.get("interpreter") for _, node in _nodes_of(file, root, (PT_INTERP,)))
     notes = (note for _, node in _nodes_of(file, root, (PT_NOTE,)) for note in node.get("contents.notes") or ())
     build_ids = (note.text.removeprefix(_BUILD_ID) for note in notes if note.text and note.text.startswith(_BUILD_ID))
@@ -201,14 +191,16 @@ def _file(input: Input) -> ElfFile:
     return ElfFile(*input.cached(_own_bytes), input.limits)
 
 
-def _tree_at(input: Input, memory: Memory, start: int, is_mapped: bool = False) -> Node:
+def _tree_at(input: Input, memory: Memory, start: int, is_mapped: bool = False, focus_at: int | None = None) -> Node:
     try:
         file = ElfFile(memory, start, input.limits, is_mapped)
     except BadDataError:
         file = None  # The field that is wrong gets the finding.
-    root = read_tree(memory, start, input.limits, file)
+    root = read_tree(input, memory, start, file)
     if file and not is_mapped:
         root.findings += file.damage()
+        if focus_at is not None and (section := file.section_at(focus_at)):
+            root.focus = f"sections[{section.number}]"
     if memory is not input.memory:
         root.space = memory
     return root
@@ -319,8 +311,7 @@ def _home_sections(file: ElfFile, table: Section, rows: range, entries: NDArray[
 
 def _symbols_over(file: ElfFile, address: int) -> Iterator[tuple[Section, int, range]]:
     """The symbols whose bytes in the file include an address, each as its table, its number and those bytes."""
-    section = next((each for each in file.sections if address in file.extent(each)), None)
-    if section is None:
+    if (section := file.section_at(address)) is None:
         return
     extent = file.extent(section)
     value = address - extent.start + (0 if file.header.type == ET_REL else section.addr)

@@ -155,6 +155,9 @@ class ElfFile:
         """The addresses of those of its bytes that the file has."""
         return range(self.start + part.offset, self.start + min(part.offset + part.filesz, self.size))
 
+    def section_at(self, address: int) -> Section | None:
+        return next((section for section in self.sections if address in self.extent(section)), None)
+
     def string_table(self, number: int) -> Section | None:
         is_one = number < len(self.sections) and self.sections[number].type == SHT_STRTAB
         return self.sections[number] if is_one else None

@@ -7,7 +7,7 @@ from enum import IntEnum
 from functools import cached_property
 
 import formatkit
-from formatkit import ARCHITECTURES, Limits, Memory, Node, lazy, signal_name, type_text
+from formatkit import ARCHITECTURES, Input, Memory, Node, lazy, signal_name, type_text
 from formatkit.plugins import number_in, show_as_bytes
 from formatkit.plugins.elf.reader import (
     PARSER,
@@ -30,7 +30,7 @@ _STRING_TAGS = ("needed", "soname", "rpath", "runpath", "config", "depaudit", "a
 _DT_FLAGS_1, _DF_1_PIE = 0x6FFFFFFB, 0x8000000
 
 
-def read_tree(memory: Memory, start: int, limits: Limits, file: ElfFile | None) -> Node:
+def read_tree(input: Input, memory: Memory, start: int, file: ElfFile | None) -> Node:
     """`file` is None if its header is too damaged for the reader."""
     is_mapped = bool(file and file.is_mapped)
     root = formatkit.parse(
@@ -40,7 +40,9 @@ def read_tree(memory: Memory, start: int, limits: Limits, file: ElfFile | None) 
         size=None if is_mapped else memory.present(start),
         params={"is_mapped": is_mapped, "header_vaddr": file.header_vaddr if file else 0},
         name="elf",
-        limits=limits,
+        limits=input.limits,
+        lazy=True,
+        progress=input.progress,
         explain=_Explainer(file).explain if file else None,
     )
     root.text = summary(file) if file else None

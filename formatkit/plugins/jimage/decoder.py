@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import formatkit
 from formatkit import (
@@ -11,6 +12,7 @@ from formatkit import (
     Finding,
     Input,
     InputError,
+    Link,
     Node,
     Options,
     Place,
@@ -18,6 +20,7 @@ from formatkit import (
     UsageError,
     lazy,
     plural,
+    type_text,
 )
 from formatkit.jvm import decode_name
 from formatkit.plugins import starts_with
@@ -129,11 +132,36 @@ def _image(input: Input) -> Image:
 
 
 def _tree(input: Input, start: int) -> Node:
-    size = input.memory.present(start)
-    root = formatkit.parse(_PARSER, input.memory, start, size=size, name=Images.name, limits=input.limits)
-    # What follows the index is no gap: each resource has its own part of it.
-    root.children = [child for child in root if child.kind != "gap"]
-    return root
+    return formatkit.parse(
+        _PARSER,
+        input.memory,
+        start,
+        size=input.memory.present(start),
+        name=Images.name,
+        limits=input.limits,
+        lazy=True,
+        progress=input.progress,
+        explain=partial(_explain, input),
+    )
+
+
+def _explain(input: Input, node: Node) -> None:
+    if isinstance(node.value, str):
+        node.value = _as_text(node.value)
+    elif type_text(node) == "attribute" and (kind := node.get("kind")):
+        meaning = node.get("text") or node.get("value")
+        node.text = " ".join(
+            str(word) for word in (kind.text or kind.value, meaning and meaning.value) if word is not None
+        )
+    elif type_text(node) == "resource" and node.text:
+        node.text = node["name"].value = _as_text(node.text)
+        if input.source.archive and node.text.endswith(".class"):
+            node.link = Link(None, "classfile", member=node.text.removeprefix("/"))
+
+
+def _as_text(characters: str) -> str:
+    """The spec reads each byte as a character."""
+    return decode_name(characters.encode("latin-1"))
 
 
 def _resources(image: Image) -> list[Location]:

@@ -114,6 +114,13 @@ def test_whatis_names_the_resource():
     assert re.match(r"field resources\[\d\].content = 6e 6f 6e 65", places[-1].text)
 
 
+def test_whatis_reads_few_resources_of_a_whole_jdk():
+    with formatkit.open(jdk_home() / "lib" / "modules") as input, input.memory.pages_read() as pages:
+        size = input.memory.present(0)
+        assert re.match(r"field resources\[\d+\].content = ", input.whatis(size // 2)[-1].text)
+    assert 4096 * len(pages) < size // 10
+
+
 def test_a_resource_that_its_hash_misses_is_an_error():
     input = formatkit.open(jimage(RESOURCES))
     input.memory.write(input.decode()["redirect"].at, bytes(4 * len(RESOURCES)))
