@@ -13,6 +13,7 @@ from tests.support import dumps
 from tests.support.classes import FRAMES
 from tests.support.elf_files import KINDS, small_core, small_library
 from tests.support.hotspot_app import STACK_MAP, App
+from tests.support.hprof_files import hprof
 from tests.support.jimages import RESOURCES, jimage
 from tests.support.openj9_shop import shop
 
@@ -94,6 +95,7 @@ HARNESSES = {
     "hotspot": _file_harness(_hotspot_cores),
     "openj9": _file_harness(_openj9_cores),
     "classfile": _file_harness(lambda path: [FRAMES]),
+    "hprof": _file_harness(lambda path: [hprof(4, "1.0.1"), hprof(8, "1.0.2")]),
     "jimage": _file_harness(lambda path: [jimage(RESOURCES), jimage({b"/app/Frames.class": FRAMES}, ">", zipped=True)]),
     "stackmap": _raw_harness("stackmap", STACK_MAP),
     "stackmap-openj9": _raw_harness("stackmap", STACK_MAP, dialect="openj9"),

@@ -9,16 +9,13 @@ import lzma
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
 import lz4.frame
 
 from formatkit.model.source import Opening, Source
-from formatkit.sources import signatures
-from formatkit.sources.raw import raw_file
-from formatkit.sources.unpacking import BrokenStream, open_packed, read_in_steps
+from formatkit.sources.unpacking import open_packed, read_in_steps
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -39,10 +36,6 @@ SUFFIXES = {".zst": "zstd", ".gz": "gzip", ".xz": "xz", ".lz4": "lz4", ".bz2": "
 
 
 def open_compressed(path: Path, compression: str, opening: Opening) -> Source:
-    # Heap dumps come compressed and are huge, so one is named without unpacking it.
-    with suppress(BrokenStream):
-        if (head := next(_pieces(path, compression, opening), b"")).startswith(signatures.HEAP_DUMP):
-            return raw_file(path, opening.settings, signatures.name_foreign(head))
     source = open_packed(path, compression, _pieces(path, compression, opening), opening)
     if source.container == "raw" and source.packing and not source.identified and not opening.layers:
         source.warnings.append(f"the input is {compression} data, and was unpacked; --raw reads its own bytes")

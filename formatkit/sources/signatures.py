@@ -26,7 +26,8 @@ HEAP_DUMP = b"JAVA PROFILE 1.0"
 _LINUX_ONLY = "formatkit reads cores of Linux, so"
 _FOREIGN = (
     (HEAP_DUMP, "a Java heap dump (hprof), which holds objects and none of the VM's own memory; "
-        "open it in Eclipse MAT or VisualVM, or take a core with `gcore PID`"),
+        "`formatkit info` shows how to list them; for threads and leaks, open it in Eclipse MAT or VisualVM, "
+        "or take a core with `gcore PID`"),
     (rb"\0.portable heap dump", "an OpenJ9 heap dump (PHD), which holds objects and none of the VM's own memory; "
         "open it in Eclipse MAT, or take a core with `jcmd PID Dump.system`"),
     (rb".{0,400}^0SECTION +TITLE", "an OpenJ9 javacore, a text report with no memory in it; "

@@ -94,9 +94,9 @@ def _surviving(pieces: Iterable[bytes], damage: list[str]) -> Iterator[bytes]:
 
 
 def _size_check(head: bytes, limits: Limits) -> Callable[[int], None]:
-    """Only a core, or what may hold one, can be huge. Its headers say how huge, so a bomb is refused early."""
+    """Only a dump, or what may hold one, can be huge. A core's headers say how huge, so a bomb is refused early."""
     core_size: int | None = 0
-    if signatures.packing_of(head):
+    if signatures.packing_of(head) or head.startswith(signatures.HEAP_DUMP):
         core_size = None
     elif elf.is_core(head):
         with suppress(BadDataError):

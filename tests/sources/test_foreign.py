@@ -9,6 +9,7 @@ import pytest
 
 from formatkit.testing import run
 from tests.support.dumps import library, put, save_core
+from tests.support.hprof_files import hprof
 
 
 def tar():
@@ -19,8 +20,6 @@ def tar():
 
 HS_ERR = b"#\n# A fatal error has been detected by the Java Runtime Environment:\n#\n#  SIGSEGV (0xb)\n"
 FILES = {
-    "hprof": (b"JAVA PROFILE 1.0.2\0\0\0\0\x08", "heap dump (hprof)", "Eclipse MAT"),
-    "gzipped hprof": (gzip.compress(b"JAVA PROFILE 1.0.2\0"), "heap dump (hprof)", "Eclipse MAT"),
     "phd": (b"\0\x12portable heap dump\0\0\0\6", "heap dump (PHD)", "Dump.system"),
     "javacore": (b"NULL           ----\n0SECTION       TITLE subcomponent dump routine\n", "javacore", "core.*.dmp"),
     "hs_err": (HS_ERR, "crash report (hs_err)", "--hs-err"),
@@ -50,7 +49,11 @@ def test_each_gets_its_own_cause_and_next_step(tmp_path, kind, verb):
 
 
 # These have formats of their own.
-NO_CORES = {"executable": (library(), "ELF executable or library, not a core")}
+NO_CORES = {
+    "executable": (library(), "ELF executable or library, not a core"),
+    "hprof": (hprof(), "heap dump (hprof)"),
+    "gzipped hprof": (gzip.compress(hprof()), "heap dump (hprof)"),
+}
 OF_A_VM = [["threads"], ["heap"], ["list", "hotspot.nmethod"], ["list", "j9.pool"], *RAW_TOO]
 
 
