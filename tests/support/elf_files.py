@@ -48,7 +48,7 @@ def _padded(data):
     return data + bytes(-len(data) % 4)
 
 
-def small_library(word_size, order, machine, symbols=SYMBOLS, has_sections=True):
+def small_library(word_size, order, machine, symbols=SYMBOLS, has_sections=True, relocation_type=1):
     """Each of `symbols` is a name, an offset in the code, a size and an st_info."""
     packer = _Packer(word_size, order, machine)
     code_at = packer.header_size + 3 * packer.segment_size
@@ -62,7 +62,7 @@ def small_library(word_size, order, machine, symbols=SYMBOLS, has_sections=True)
         (b".text", 1, 0, 0, CODE),
         (b".dynstr", 3, 0, 0, strings),
         (b".dynsym", 11, 2, len(packer.symbol(0, 0, 0, 0, 0)), entries),
-        (b".rela", 4, 3, 3 * word_size, packer.relocation(LOADED_AT, 1, 1, -4)),
+        (b".rela", 4, 3, 3 * word_size, packer.relocation(LOADED_AT, 1, relocation_type, -4)),
         (b".note", 7, 0, 0, packer.note(b"GNU", 3, BUILD_ID) + packer.note(b"GNU", 1, packer.pack("4I", 0, 3, 2, 0))),
         (b".dynamic", 6, 2, 2 * word_size, dynamic),
     ]

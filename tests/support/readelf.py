@@ -85,7 +85,7 @@ def compare_relocations(tree, path):
         shift = 32 if len(info) == 16 else 8
         assert (values["r_offset"], values["r_sym"]) == (int(offset, 16), int(info, 16) >> shift)
         assert values["r_type"] & 0xFF == int(info, 16) & 0xFF
-        assert (node["r_type"].text or kind).replace("JUMP", "JMP")[:12] == kind.replace("JUMP", "JMP")[:12]
+        assert (node["r_type"].text or kind).replace("JUMP", "JMP") == kind.replace("JUMP", "JMP")
         assert values.get("symbol_name", name).split("@")[0] == name
         if "r_addend" in values:
             assert (values["r_addend"] - int(sign + addend, 16)) % (1 << 64) == 0

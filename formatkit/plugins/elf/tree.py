@@ -25,6 +25,11 @@ _RELOCATION_TABLES = {
     "aarch64": "AARCH64", "arm": "ARM", "bpf": "BPF", "i386": "i386", "loongarch": "LOONGARCH", "mips": "MIPS",
     "ppc": "PPC", "ppc64": "PPC64", "s390": "S390X", "x86_64": "x64",
 }  # fmt: skip
+# pyelftools gives these numbers other names than the ABI for AArch64 does.
+_AARCH64_CORRECTIONS = {
+    1028: "R_AARCH64_TLS_DTPMOD64", 1029: "R_AARCH64_TLS_DTPREL64",
+    1031: "R_AARCH64_TLSDESC", 1032: "R_AARCH64_IRELATIVE",
+}  # fmt: skip
 _FILE_TYPES = {"rel": "object file", "exec": "executable", "dyn": "shared object", "core": "core"}
 _STRING_TAGS = ("needed", "soname", "rpath", "runpath", "config", "depaudit", "audit", "auxiliary", "filter")
 _DT_FLAGS_1, _DF_1_PIE = 0x6FFFFFFB, 0x8000000
@@ -162,8 +167,10 @@ class _Explainer:
 
     @cached_property
     def _relocation_names(self) -> dict[int, str]:
-        table = getattr(_RELOCATION_NAMES, f"ENUM_RELOC_TYPE_{_RELOCATION_TABLES.get(machine_name(self._file))}", {})
-        return {number: name for name, number in table.items() if isinstance(number, int)}
+        machine = machine_name(self._file)
+        table = getattr(_RELOCATION_NAMES, f"ENUM_RELOC_TYPE_{_RELOCATION_TABLES.get(machine)}", {})
+        names = {number: name for name, number in table.items() if isinstance(number, int)}
+        return names | _AARCH64_CORRECTIONS if machine == "aarch64" else names
 
     @cached_property
     def _register_names(self) -> tuple[str, ...]:

@@ -58,6 +58,15 @@ def test_each_word_size_and_byte_order(tmp_path, kind, has_sections):
     assert (info["needed"], info["soname"], info["build_id"]) == (["libc.so.6"], "libsmall.so", BUILD_ID.hex())
 
 
+@pytest.mark.parametrize("number", range(1024, 1033))
+def test_the_dynamic_relocations_of_aarch64(tmp_path, registry, number):
+    path = put(tmp_path / "libsmall.so", small_library(8, "<", 183, relocation_type=number))
+    with formatkit.open(path, registry=registry) as input:
+        tree = input.decode()
+        assert tree["sections[4].contents.relocations[0].r_type"].text
+        assert readelf.compare_relocations(tree, path) == 1
+
+
 def test_more_sections_than_the_header_can_count(tmp_path):
     count, path = 65_300, tmp_path / "many.o"
     text = "".join(f".section s{number}\n" for number in range(count)) + "last: .byte 0\n"
