@@ -29,6 +29,12 @@ def file_starts_with(input: Input, *magics: bytes) -> bool:
     return input.source.process is None and starts_with(input.memory, input.start, *magics)
 
 
+def require_one_file(input: Input) -> None:
+    """UsageError for a folder, which has no bytes of its own to decode."""
+    if input.source.archive and not input.memory.has(input.start):
+        raise UsageError(f"{input.name} holds many files; name one with --member")
+
+
 def number_in(node: Node, name: str) -> int | None:
     """The value of a structure's integer field; None if it could not be read."""
     field = node.get(name)

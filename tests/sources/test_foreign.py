@@ -93,3 +93,9 @@ def test_the_folder_around_a_core_names_it(tmp_path, verb):
     status, out, err = run(verb[0], tmp_path, *verb[1:])
     assert (status, out) == (2, "")
     assert "is a folder with 1 core; choose one, as in --member core.7" in err
+
+
+@pytest.mark.parametrize("format", ["elf", "hprof", "jimage"])
+def test_a_folder_is_not_decoded_as_one_file(tmp_path, format):
+    status, out, err = run("decode", tmp_path, format)
+    assert (status, out, "name one with --member" in err) == (2, "", True)

@@ -26,7 +26,7 @@ from formatkit import (
     plural,
 )
 from formatkit.lazy import numpy as np
-from formatkit.plugins import file_starts_with, starts_with
+from formatkit.plugins import file_starts_with, require_one_file, starts_with
 from formatkit.plugins.elf import MAGIC, ElfFiles, ElfSymbols, is_elf_file
 from formatkit.plugins.elf.reader import (
     ET_REL,
@@ -175,8 +175,7 @@ def _own_bytes(input: Input) -> tuple[Memory, int]:
     """The memory that holds the file, and where it starts. A core's own memory is that of its process."""
     source = input.source
     if source.process is None:
-        if source.archive and not input.memory.has(input.start):
-            raise UsageError(f"{input.name} holds many files; name one with --member")
+        require_one_file(input)
         return input.memory, input.start
     if source.file is None:
         raise UsageError(f"{input.name} is no file; `decode --at ADDR` shows a library that is mapped in it")

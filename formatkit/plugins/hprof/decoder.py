@@ -26,6 +26,7 @@ from formatkit import (
     plural,
 )
 from formatkit.lazy import numpy as np
+from formatkit.plugins import require_one_file
 from formatkit.plugins.hprof import Objects, Records, is_hprof
 from formatkit.plugins.hprof.reader import (
     CLASS_DUMP,
@@ -50,6 +51,7 @@ _ALL_BITS = (1 << 64) - 1
 def decode(input: Input, at: int | None, options: Options) -> Node:
     if input.source.process:
         raise UsageError(f"{input.name} is a core; `formatkit export` makes an hprof of its heap")
+    require_one_file(input)
     try:
         dump = input.cached(_dump) if is_hprof(input) else None
     except BadDataError:

@@ -23,7 +23,7 @@ from formatkit import (
     type_text,
 )
 from formatkit.jvm import decode_name
-from formatkit.plugins import starts_with
+from formatkit.plugins import require_one_file, starts_with
 from formatkit.plugins.jimage import MAGICS, Images, is_image
 from formatkit.plugins.jimage.image import SLOT_SIZE, Image, Location
 
@@ -36,6 +36,7 @@ def decode(input: Input, at: int | None, options: Options) -> Node:
         return _tree(input, at)
     if input.source.process:
         raise UsageError(f"{input.name} is a dump; give the address at which an image is mapped with --at")
+    require_one_file(input)
     root = _tree(input, input.start)
     if not is_image(input):
         return root
