@@ -10,6 +10,7 @@ import pytest
 from formatkit.testing import run
 from tests.support.dumps import library, put, save_core
 from tests.support.hprof_files import hprof
+from tests.support.jimages import RESOURCES, jimage
 
 
 def tar():
@@ -99,3 +100,14 @@ def test_the_folder_around_a_core_names_it(tmp_path, verb):
 def test_a_folder_is_not_decoded_as_one_file(tmp_path, format):
     status, out, err = run("decode", tmp_path, format)
     assert (status, out, "name one with --member" in err) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    ("format", "data"),
+    [("elf", library()), ("hprof", hprof()), ("jimage", jimage(RESOURCES))],
+    ids=["elf", "hprof", "jimage"],
+)
+def test_one_file_inside_another_decodes_at_its_offset(tmp_path, format, data):
+    alone = run("decode", put(tmp_path / "alone", data), format, "--values")
+    inside = run("decode", put(tmp_path / "inside", b"x" * 99 + data), format, "--at", 99, "--values")
+    assert (inside.status, inside.document) == (0, alone.document)

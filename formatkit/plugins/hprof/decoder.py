@@ -26,8 +26,8 @@ from formatkit import (
     plural,
 )
 from formatkit.lazy import numpy as np
-from formatkit.plugins import require_one_file
-from formatkit.plugins.hprof import Objects, Records, is_hprof
+from formatkit.plugins import require_one_file, starts_with
+from formatkit.plugins.hprof import MAGIC, Objects, Records, is_hprof
 from formatkit.plugins.hprof.reader import (
     CLASS_DUMP,
     HEAP_DUMP,
@@ -49,14 +49,16 @@ _ALL_BITS = (1 << 64) - 1
 
 
 def decode(input: Input, at: int | None, options: Options) -> Node:
-    if input.source.process:
+    """An address is that of a record, on which the focus then lies, or of a dump anywhere in the input."""
+    start = at if at is not None and starts_with(input.memory, at, MAGIC) else input.start
+    if input.source.process and start != at:
         raise UsageError(f"{input.name} is a core; `formatkit export` makes an hprof of its heap")
     require_one_file(input)
     try:
-        dump = input.cached(_dump) if is_hprof(input) else None
+        dump = input.cached(_dump) if start == input.start and is_hprof(input) else Dump(input, start)
     except BadDataError:
         dump = None  # The field that is wrong gets the finding.
-    root = file_tree(input, dump)
+    root = file_tree(input, start, dump)
     if dump:
         root.text = _summary(dump)
         root.findings += dump.findings
@@ -138,7 +140,7 @@ def describe(input: Input) -> Description:
 def _dump(input: Input) -> Dump:
     if not is_hprof(input):
         raise InputError(f"{input.name} is no heap dump in the HPROF format; `formatkit info` says what it is")
-    return Dump(input)
+    return Dump(input, input.start)
 
 
 def _summary(dump: Dump) -> str:

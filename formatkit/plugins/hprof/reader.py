@@ -75,9 +75,9 @@ class Stretch(NamedTuple):
 class Dump:
     """An index of the records, as far as they can be read. BadDataError if the header can't be."""
 
-    def __init__(self, input: Input) -> None:
+    def __init__(self, input: Input, start: int) -> None:
         self.memory, self._progress, self._limits = input.memory, input.progress, input.limits
-        self.start = input.start
+        self.start = start
         self.end = self.start + self.memory.present(self.start)
         if self.start + FILE_HEADER.size > self.end:
             raise BadDataError(f"the header is cut short after {plural(self.end - self.start, 'byte')}")

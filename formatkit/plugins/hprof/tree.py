@@ -21,13 +21,13 @@ ARRAY_CLASSES = {type: f"[{letter}" for type, letter in zip(PRIMITIVES, "ZCFDBSI
 _TEXT_SHOWN = 200
 
 
-def file_tree(input: Input, dump: Dump | None) -> Node:
+def file_tree(input: Input, start: int, dump: Dump | None) -> Node:
     """`dump` is None if its header is too damaged for the reader."""
     return formatkit.parse(
         PARSER,
         input.memory,
-        input.start,
-        size=input.memory.present(input.start),
+        start,
+        size=input.memory.present(start),
         name="hprof",
         limits=input.limits,
         lazy=True,
