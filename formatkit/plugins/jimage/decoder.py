@@ -150,10 +150,9 @@ def _explain(input: Input, node: Node) -> None:
     if isinstance(node.value, str):
         node.value = _as_text(node.value)
     elif type_text(node) == "attribute" and (kind := node.get("kind")):
-        meaning = node.get("text") or node.get("value")
-        node.text = " ".join(
-            str(word) for word in (kind.text or kind.value, meaning and meaning.value) if word is not None
-        )
+        node.text = kind.text or "unknown"
+        if meaning := node.get("text") or node.get("value"):
+            node.text += f" {meaning.value!s}"
     elif type_text(node) == "resource" and node.text:
         node.text = node["name"].value = _as_text(node.text)
         if input.source.archive and node.text.endswith(".class"):
