@@ -79,10 +79,11 @@ class Tree:
     so its findings are not repeated.
     """
 
-    def __init__(self, root: Span, complete: bool = False) -> None:
+    def __init__(self, root: Span, complete: bool = False, explain: Callable[[Node], None] | None = None) -> None:
         self._root = root
         self._reading = root.stream.reading
         self._complete = complete
+        self._explain = explain
 
     def root(self, name: str | None = None) -> Node:
         span, stream = self._root, self._root.stream
@@ -114,6 +115,8 @@ class Tree:
         node.space = None if memory is space else memory
         if not hops and (finding := span.notes.finding):
             node.findings.append(finding)
+        if self._explain:
+            self._explain(node)
         return node
 
     def _struct(self, name: str, record: Record, hops: int) -> Node:

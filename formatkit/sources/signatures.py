@@ -18,6 +18,7 @@ _PACKINGS = COMPRESSIONS | {"apport": (b"ProblemType: ",), "zip": (b"PK\3\4", b"
 
 _SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18(.{4})", re.DOTALL)
 _TAR = rb".{257}ustar"
+_JIMAGE = rb"\xda\xda\xfe\xca|\xca\xfe\xda\xda"
 _LONGEST_ZIP_END = 22 + 0xFFFF
 
 HEAP_DUMP = b"JAVA PROFILE 1.0"
@@ -25,7 +26,8 @@ HEAP_DUMP = b"JAVA PROFILE 1.0"
 _LINUX_ONLY = "formatkit reads cores of Linux, so"
 _FOREIGN = (
     (HEAP_DUMP, "a Java heap dump (hprof), which holds objects and none of the VM's own memory; "
-        "open it in Eclipse MAT or VisualVM, or take a core with `gcore PID`"),
+        "`formatkit info` shows how to list them; for threads and leaks, open it in Eclipse MAT or VisualVM, "
+        "or take a core with `gcore PID`"),
     (rb"\0.portable heap dump", "an OpenJ9 heap dump (PHD), which holds objects and none of the VM's own memory; "
         "open it in Eclipse MAT, or take a core with `jcmd PID Dump.system`"),
     (rb".{0,400}^0SECTION +TITLE", "an OpenJ9 javacore, a text report with no memory in it; "
@@ -50,8 +52,8 @@ _FOREIGN = (
     (rb"Rar!\x1a\x07", "a RAR archive; unpack it with `unrar x`, and open the core in it"),
     (rb"\x02\x21\x4c\x18", "lz4 data of the legacy kind; unpack it with `lz4 -d`"),
     (rb"version https://git-lfs", "a Git LFS pointer in place of the file itself; fetch that with `git lfs pull`"),
-    (elf.MAGIC, "an ELF executable or library, not a core; open the core that it left, or take one with `gcore PID` "
-        "(a library that a core lacks goes under --sysroot)"),
+    (elf.MAGIC, "an ELF executable or library, not a core; `formatkit decode` shows its structure; for a process, "
+        "open the core that it left, or take one with `gcore PID` (a library that a core lacks goes under --sysroot)"),
 )  # fmt: skip
 
 
@@ -67,10 +69,12 @@ def packing_of(head: bytes) -> str | None:
 
 
 def may_end_in_zip(path: Path, head: bytes) -> bool:
-    """A zip is found from its end, whatever stands before it. One in a tar is only the last of its files."""
+    """A zip is found from its end, whatever stands before it. But in these it is only the last thing they hold."""
+    if any(re.match(holder, head, re.DOTALL) for holder in (_TAR, _JIMAGE, HEAP_DUMP)):
+        return False
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _LONGEST_ZIP_END))
-        return b"PK\5\6" in file.read(_LONGEST_ZIP_END) and not re.match(_TAR, head, re.DOTALL)
+        return b"PK\5\6" in file.read(_LONGEST_ZIP_END)
 
 
 def name_foreign(head: bytes) -> str | None:
