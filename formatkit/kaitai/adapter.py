@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -36,6 +36,7 @@ def parse(
     lazy: bool = False,
     processes: Processes | None = None,
     progress: Progress = no_progress,
+    explain: Callable[[Node], None] | None = None,
 ) -> Node:
     """The tree that a module from `formatkit compile` reads at an address.
 
@@ -45,9 +46,11 @@ def parse(
 
     With `lazy`, an element of a big array is read only when it is asked for. `processes` gives each custom `process`
     by name, as a function of the stored bytes and then the spec's arguments.
+
+    `explain` is given the node of each field as it is made, and may change it. It spares a walk over a big tree.
     """
     root = read(Schema(module), memory, at, size, params or {}, limits or Limits(), lazy, processes or {}, progress)
-    return Tree(root).root(name)
+    return Tree(root, explain=explain).root(name)
 
 
 def read(

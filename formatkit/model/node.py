@@ -6,7 +6,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, takewhile
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from formatkit.errors import FormatkitError, PluginError
@@ -113,7 +112,7 @@ class LazyNodes(Sequence["Node"]):
 
     def indexes(self) -> Iterator[int]:
         """Those of all children, found as they are needed."""
-        return takewhile(lambda index: self.count_to(index + 1) > index, count())
+        return iter(range(len(self)))
 
     @property
     def is_counted(self) -> bool:
@@ -382,9 +381,11 @@ class Node:
 
     def _near(self, address: int, space: Memory | None) -> Iterator[Node]:
         """The children in or below which an address may be."""
-        children = self.children
+        children = self._children_so_far()
         if isinstance(children, LazyNodes):
             children = children.near(address, space)
+        elif not any(child.covers(address) for child in children):
+            children = self.children  # It may be in a gap, to find which every array is read.
         covering = [child for child in children if child.covers(address)]
         # A grandchild may lie outside its parent.
         others = [child for child in children if child.expandable and not child.covers(address)]

@@ -9,6 +9,8 @@ import pytest
 
 from formatkit.testing import run
 from tests.support.dumps import library, put, save_core
+from tests.support.hprof_files import hprof
+from tests.support.jimages import RESOURCES, jimage
 
 
 def tar():
@@ -19,8 +21,6 @@ def tar():
 
 HS_ERR = b"#\n# A fatal error has been detected by the Java Runtime Environment:\n#\n#  SIGSEGV (0xb)\n"
 FILES = {
-    "hprof": (b"JAVA PROFILE 1.0.2\0\0\0\0\x08", "heap dump (hprof)", "Eclipse MAT"),
-    "gzipped hprof": (gzip.compress(b"JAVA PROFILE 1.0.2\0"), "heap dump (hprof)", "Eclipse MAT"),
     "phd": (b"\0\x12portable heap dump\0\0\0\6", "heap dump (PHD)", "Dump.system"),
     "javacore": (b"NULL           ----\n0SECTION       TITLE subcomponent dump routine\n", "javacore", "core.*.dmp"),
     "hs_err": (HS_ERR, "crash report (hs_err)", "--hs-err"),
@@ -31,7 +31,6 @@ FILES = {
     "AIX": (b"\x0b\xf2\0\0\x0f\xee\xdd\xb2", "AIX core", "jdmpview"),
     "XCOFF": (b"\x01\xf7\0\4" + bytes(20), "XCOFF", "core"),
     "z/OS": ("DR2 ".encode("cp500") + bytes(60), "z/OS dump", "jdmpview"),
-    "executable": (library(), "ELF executable or library", "gcore"),
     "tar.gz": (gzip.compress(tar()), "tar archive", "tar -x"),
     "empty": (b"", "empty", "ulimit -c"),
 }
@@ -48,6 +47,25 @@ def test_each_gets_its_own_cause_and_next_step(tmp_path, kind, verb):
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
     assert step in err
+
+
+# These have formats of their own.
+NO_CORES = {
+    "executable": (library(), "ELF executable or library, not a core"),
+    "hprof": (hprof(), "heap dump (hprof)"),
+    "gzipped hprof": (gzip.compress(hprof()), "heap dump (hprof)"),
+}
+OF_A_VM = [["threads"], ["heap"], ["list", "hotspot.nmethod"], ["list", "j9.pool"], *RAW_TOO]
+
+
+@pytest.mark.parametrize("kind", NO_CORES)
+@pytest.mark.parametrize("verb", OF_A_VM, ids=" ".join)
+def test_a_question_about_a_vm_is_told_that_this_is_no_core(tmp_path, kind, verb):
+    data, cause = NO_CORES[kind]
+    status, out, err = run(verb[0], put(tmp_path / "core", data), *verb[1:])
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert cause in err
+    assert "gcore PID" in err
 
 
 def test_their_bytes_still_decode_with_a_named_format(tmp_path):
@@ -76,3 +94,20 @@ def test_the_folder_around_a_core_names_it(tmp_path, verb):
     status, out, err = run(verb[0], tmp_path, *verb[1:])
     assert (status, out) == (2, "")
     assert "is a folder with 1 core; choose one, as in --member core.7" in err
+
+
+@pytest.mark.parametrize("format", ["elf", "hprof", "jimage"])
+def test_a_folder_is_not_decoded_as_one_file(tmp_path, format):
+    status, out, err = run("decode", tmp_path, format)
+    assert (status, out, "name one with --member" in err) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    ("format", "data"),
+    [("elf", library()), ("hprof", hprof()), ("jimage", jimage(RESOURCES))],
+    ids=["elf", "hprof", "jimage"],
+)
+def test_one_file_inside_another_decodes_at_its_offset(tmp_path, format, data):
+    alone = run("decode", put(tmp_path / "alone", data), format, "--values")
+    inside = run("decode", put(tmp_path / "inside", b"x" * 99 + data), format, "--at", 99, "--values")
+    assert (inside.status, inside.document) == (0, alone.document)
