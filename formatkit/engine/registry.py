@@ -101,6 +101,13 @@ class Registry:
         rest._providers = [provider for provider in self._providers if id(provider) not in barred]
         return rest
 
+    def reload_library(self) -> None:
+        """Take the user's library of specs as it is now. An open input is probed anew after `memory.drop_cache()`."""
+        # On a copy, since another thread may be going through the formats.
+        fresh = self.without([each for each in self.formats.values() if self.plugin_of(each) == known_specs.LIBRARY])
+        fresh._load_library()
+        self.formats = fresh.formats
+
     def plugin_of(self, part: object) -> str:
         """The name of the plugin that registered a format or any other part."""
         return self._plugin_of.get(id(part)) or getattr(part, "name", type(part).__name__)
