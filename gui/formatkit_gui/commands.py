@@ -53,8 +53,12 @@ MENUS: dict[str, list[Command | str]] = {
         LINE,
         Command("read_again", "Scan A&gain", "F5 Ctrl+R", lambda w: w.session.read_again()),
         Command("compare", "Compare wit&h…", "Ctrl+K", on_window=lambda w: w.ask_to_compare()),
+        LINE,
+        Command("open_spec", "&Decode with a Spec…", "", Workspace.open_spec),
         Command("new_spec", "&New Spec…", "Ctrl+N", Workspace.new_spec),
         Command("save_spec", "Sa&ve the Spec", "Ctrl+S", lambda w: w.explorer.spec.save()),
+        Command("add_spec", "Add a Spec to the Li&brary…", on_window=lambda w: w.ask_to_add_specs()),
+        Command("add_specs", "Add a Folder of Specs to the Librar&y…", on_window=lambda w: w.ask_to_add_specs(True)),
         LINE,
         Command("save_selection", "Save the &Selected Bytes…", "", Workspace.save_selection),
         Command("save_as", "Save &As…", "Ctrl+Shift+S", Workspace.save_as),
@@ -120,6 +124,7 @@ MENUS: dict[str, list[Command | str]] = {
             Command(f"show_{name}", name.title(), f"Ctrl+{n}", partial(_reveal, name))
             for n, name in enumerate(PANELS, 1)
         ),
+        Command("show_strings", "Strings", "Ctrl+Shift+T", partial(_reveal, "strings")),
         Command("show_spec", "Spec", "Ctrl+Shift+K", partial(_reveal, "spec")),
         LINE,
         Command("array", "Array as a Ta&ble", "Ctrl+T", Workspace.show_array),

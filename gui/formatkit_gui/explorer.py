@@ -19,6 +19,7 @@ from formatkit_gui.panels.instances import InstancesPanel
 from formatkit_gui.panels.marks import BookmarksPanel, WatchesPanel
 from formatkit_gui.panels.regions import RegionsPanel
 from formatkit_gui.panels.spec_editor import SpecEditor
+from formatkit_gui.panels.strings import StringsPanel
 from formatkit_gui.panels.tree import TreePanel
 from formatkit_gui.panels.views import MasterDetailPanel, SizesPanel, panel_name
 from formatkit_gui.preferences import Preferences
@@ -64,6 +65,7 @@ class Explorer(QMainWindow):
         self.findings = FindingsPanel(session)
         self.watches = WatchesPanel(session)
         self.find_panel = FindPanel(session)
+        self.strings = StringsPanel(session)
         self.bookmarks = BookmarksPanel(session)
         self.regions = RegionsPanel(session)
         self.spec = SpecEditor(session)
@@ -77,6 +79,7 @@ class Explorer(QMainWindow):
             "findings": _Side(self.findings, "Findings", "findings", 70),
             "watches": _Side(self.watches, "Watches", "watch", 150),
             "find": _Side(self.find_panel, "Find", "find", 100),
+            "strings": _Side(self.strings, "Strings", "strings", 170),
             "bookmarks": _Side(self.bookmarks, "Bookmarks", "bookmark", 150),
             "regions": _Side(self.regions, "Regions", "regions", 130),
             "spec": _Side(self.spec, "Spec", "spec", _VIEW_HEIGHT),
@@ -123,7 +126,7 @@ class Explorer(QMainWindow):
         # Not sooner: sizes are shares of a window that has its own only now.
         if not self._arranged:
             self._arranged = True
-            views = [dock for name, dock in self.docks.items() if ":" in name]
+            views = [dock for name, dock in self.docks.items() if ":" in name or name == "strings"]
             if self.restoreState(self._preferences.state(self._layout_key), _LAYOUT_VERSION):
                 # They may take long, so they wait to be asked for.
                 for dock in views:

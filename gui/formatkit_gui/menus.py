@@ -72,6 +72,7 @@ class Menus(QObject):
         for panel, names in ((explorer.tree, _ON_TREE), (explorer.bytes.view, _ON_BYTES)):
             panel.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
             panel.addActions([self.actions[name] for name in names])
+        explorer.tree.unknown.command_chosen.connect(lambda name: self.actions[name].trigger())
         on_keys(explorer.tree.view, "F2", self.actions["edit_value"].trigger)
         explorer.instances.table.export_menu.addActions([self.actions["export_csv"], self.actions["export_json"]])
         for signal in (workspace.currentChanged, session.navigator.moved, session.bytes_changed):

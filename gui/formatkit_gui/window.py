@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QCursor, QDragEnterEvent, QDropEvent, QGuiApplication
@@ -14,6 +15,7 @@ import formatkit
 from formatkit import Registry, printable
 from formatkit_gui.comparison import Comparison
 from formatkit_gui.jobs import Jobs
+from formatkit_gui.library import Addition, add_specs
 from formatkit_gui.menus import Menus
 from formatkit_gui.panels.open_forms import OptionsForm, ProcessForm
 from formatkit_gui.panels.status import StatusBar
@@ -23,7 +25,7 @@ from formatkit_gui.right_of_way import right_of_way
 from formatkit_gui.state.request import Request, Target, is_spec
 from formatkit_gui.state.session import Session, open_spaces
 from formatkit_gui.state.spaces import Spaces
-from formatkit_gui.widgets.forms import ask_before_losing, ask_path
+from formatkit_gui.widgets.forms import SPECS, ask_before_losing, ask_path
 from formatkit_gui.widgets.icons import icon
 from formatkit_gui.widgets.parts import Banner, close_button, column, frame, identified, light_focus, tip
 from formatkit_gui.widgets.theme import apply_theme
@@ -116,6 +118,17 @@ class Window(QMainWindow):
     def ask_for_process(self) -> None:
         ProcessForm(self, self.open).open()
 
+    def ask_to_add_specs(self, folder: bool = False) -> None:
+        """To the user's library. The open files are then recognised anew."""
+        request = self.workspace.session.request if self.workspace else Request("")
+
+        def add(path: Path) -> None:
+            work = partial(add_specs, path, request.import_dirs, self._registry)
+            self.jobs.run(f"add {path}", work, self._take_addition, label="Adding specs")
+
+        near = request.path if self.workspace else None
+        ask_path(self, "Add to the library", add, near=near, folder=folder, kinds="" if folder else SPECS)
+
     def ask_to_compare(self) -> None:
         """With another tab, or with a file. The tab that was opened first is the old side."""
         if (own := self.workspace) is None:
@@ -198,6 +211,12 @@ class Window(QMainWindow):
         ask_path(
             self, "Compare with", lambda path: self.open(replace(model, location=str(path)), then), near=first.path
         )
+
+    def _take_addition(self, addition: Addition) -> None:
+        self.status.note(addition.note)
+        self.banner.tell(addition.problem)
+        for each in self.workspaces if addition.note else ():
+            each.recognise_again()
 
     def _take(self, path: str) -> None:
         """A spec is applied at the cursor of the open input. Anything else is opened."""

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import Any, NamedTuple, TextIO
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
@@ -22,10 +22,11 @@ from formatkit_gui.preferences import Preferences
 from formatkit_gui.state import names
 from formatkit_gui.state.exports import export, save_bytes
 from formatkit_gui.state.items import Route
+from formatkit_gui.state.recognition import Fit, fit_of, is_plain
 from formatkit_gui.state.request import Request, Target, is_spec
 from formatkit_gui.state.session import Session
 from formatkit_gui.state.survey import Listing
-from formatkit_gui.widgets.forms import ask_path
+from formatkit_gui.widgets.forms import ask_for_spec, ask_path
 
 
 class Workspace(QStackedWidget):
@@ -148,6 +149,36 @@ class Workspace(QStackedWidget):
         self.reveal("spec")
         self.explorer.spec.ask_for_new()
 
+    def recognise_again(self) -> None:
+        """The library has changed. A tree that the user chose stays on show."""
+        session = self.session
+
+        def take(fit: Fit) -> None:
+            outline, taken = session.navigator.outline, session.recognition.fit.formats[:1]
+            if outline is None or [outline.target] == [Target(format.name) for format in taken]:
+                self._take_fit(fit, {})
+            else:
+                session.recognition.take(fit)
+                session.navigator.refresh()
+            session.arrays.outdate()
+            session.survey.start()
+
+        if not session.input.source.process:
+            # With the pages go the answers of the formats that were there before.
+            session.input.memory.drop_cache()
+            session.jobs.run("start", partial(fit_of, session.input), take, label="Recognising")
+
+    def open_spec(self) -> None:
+        """For the whole file, or the whole member on show."""
+        session = self.session
+
+        def decode(path: Path) -> None:
+            selection = session.selection
+            at = selection.start if session.input.source.process else None
+            session.navigator.show(Target(str(path), at, member=selection.space.member))
+
+        ask_for_spec(self, decode, near=session.request.path)
+
     def decode_as(self) -> None:
         if (space := self.session.selection.space).input is None:
             raise UsageError(
@@ -244,9 +275,9 @@ class Workspace(QStackedWidget):
 
         ask_path(self, title, start, near=session.request.path, save_as=name)
 
-    def _begin(self, first: tuple[Target, Listing | None, bool] | None) -> None:
+    def _begin(self, first: _First | Fit) -> None:
         session, request = self.session, self.session.request
-        if first:
+        if isinstance(first, _First):
             target, listing, decodes = first
             self.explore()
             if listing:
@@ -257,13 +288,25 @@ class Workspace(QStackedWidget):
             elif not request.watches:
                 self.reveal("instances")
         elif request.at is not None:
+            session.recognition.take(first)
             session.navigator.go_to(request.at)
-        elif not (session.input.source.process or session.input.source.archive or session.input.source.identified):
-            self.explore()
-        if not first and request.at is None:
-            session.navigator.begin()
+        else:
+            self._take_fit(first, request.options)
         if request.scan:
             session.survey.start()
+
+    def _take_fit(self, fit: Fit, options: Mapping[str, Any]) -> None:
+        session = self.session
+        session.recognition.take(fit)
+        if fit.formats:
+            self.explore()
+            session.navigator.show(Target(fit.formats[0].name, None, options))
+            return
+        session.navigator.begin()
+        if session.recognition.is_unknown:
+            self.reveal("strings", focus=False)
+        elif fit.faults:
+            session.problem.emit("; ".join(fit.faults))
 
     def _begin_anyway(self, message: str) -> None:
         """The format that was asked for can't be used. A spec is tried again whenever it is saved."""
@@ -293,19 +336,25 @@ class Workspace(QStackedWidget):
         self.explorer.findings.choose(finding)
 
 
-def _first_format(session: Session) -> tuple[Target, Listing | None, bool] | None:
-    """The tree that a request names or implies, its listing, and whether it can be decoded with no row picked."""
+class _First(NamedTuple):
+    """The tree that a request names, its listing, and whether it can be decoded with no row picked."""
+
+    target: Target
+    listing: Listing | None
+    decodes: bool
+
+
+def _first_format(session: Session) -> _First | Fit:
     request, input = session.request, session.input
     if request.format is None:
-        probed = input.probe() if request.at is None else None
-        return (Target(probed.name, None, request.options), None, True) if probed else None
+        return fit_of(input) if request.at is None or is_plain(input) else Fit()
     format, implied = session.navigator.locator.resolve(input, request.format)
     target = Target(
         request.format if is_spec(request.format) else format.name, request.at, {**implied, **request.options}
     )
     listed = request.scan and _can_list(input, format, request.at)
     is_one_of_many = listed and request.at is None and bool(input.source.process or input.source.archive)
-    return target, Listing(format, target.options) if listed else None, not is_one_of_many
+    return _First(target, Listing(format, target.options) if listed else None, not is_one_of_many)
 
 
 def _can_list(input: Input, format: Format, at: int | None) -> bool:

@@ -6,6 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox
 
 from formatkit import plural
+from formatkit_gui.hexview.entropy_strip import EntropyStrip
 from formatkit_gui.hexview.view import HexView
 from formatkit_gui.preferences import Preferences
 from formatkit_gui.state.session import Session
@@ -32,12 +33,14 @@ class BytesPanel(Panel):
         self.view.zoomed.connect(self.zoom)
         self.zoom(next((points for points in _ZOOMS if str(points) == preferences.text("zoom")), 0))
         top = bar(label("Bytes", "heading"), self.where, self.grouping)
-        self.fill(top, row(self.view, self.view.scroll_bar, spacing=0), focus=self.view)
+        self.entropy = None if session.input.source.process else EntropyStrip(session, self.view)
+        self.fill(top, row(self.view, *filter(None, [self.entropy]), self.view.scroll_bar, spacing=0), focus=self.view)
         session.selection.changed.connect(self._say_where)
         self._say_where()
 
     def width_for(self, columns: int) -> int:
-        return self.view.width_for(columns) + self.view.scroll_bar.sizeHint().width() + 2 * self.frameWidth() + 2
+        beside = self.view.scroll_bar.sizeHint().width() + (self.entropy.width() if self.entropy else 0)
+        return self.view.width_for(columns) + beside + 2 * self.frameWidth() + 2
 
     def zoom(self, steps: int | None) -> None:
         """In or out by so many points; with None, back to the usual size."""

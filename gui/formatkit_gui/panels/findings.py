@@ -18,9 +18,16 @@ def where(finding: Finding) -> str:
 
 def verdict(session: Session) -> str:
     """What to say while there is no finding."""
-    survey = session.survey
+    survey, navigator = session.survey, session.navigator
     if survey.findings is None:
         return "Nothing was checked." if survey.problem else "Checking…"
+    if survey.leaves_it_to_the_tree and navigator.outline:
+        if navigator.damage.is_complete:
+            return "No damage was found in the tree."
+        is_cancelled = navigator.reading_on.is_cancelled
+        return "The check was cancelled; press F5 to run it again." if is_cancelled else "Checking…"
+    if survey.leaves_it_to_the_tree and survey.listings:
+        return "Nothing was checked."
     if survey.unchecked:
         return f"No damage was found. `formatkit check --deep` also checks {', '.join(survey.unchecked)}."
     return "No damage was found." if survey.listings else "No format applies by itself, so nothing was checked."

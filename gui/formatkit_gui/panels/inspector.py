@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QComboBox, QFormLayout, QGridLayout, QLabel, QScro
 
 from formatkit import Place
 from formatkit_gui.state import pictures
+from formatkit_gui.state.recognition import places_at
 from formatkit_gui.state.request import Target
 from formatkit_gui.state.session import Session
 from formatkit_gui.widgets.bits import BitsView
@@ -40,6 +41,7 @@ class Inspector(Panel):
         self.fill(scroller, focus=self.values.reading)
         self.bits.hide()
         session.navigator.item_changed.connect(self._ask_for_bits)
+        session.navigator.tree_changed.connect(self._ask_whatis_of_a_spec)
         for signal in (session.selection.changed, session.bytes_changed, session.survey.described):
             signal.connect(self._ask_whatis)
 
@@ -48,11 +50,18 @@ class Inspector(Panel):
         work = partial(pictures.word_of, outline, item) if outline and item else lambda: None
         self._session.jobs.run("bits", work, self.bits.show_word)
 
+    def _ask_whatis_of_a_spec(self) -> None:
+        """For the file of a bare spec, the answer comes from the tree on show."""
+        if (outline := self._session.navigator.outline) and outline.format.gives_way:
+            self._asked = None
+            self._ask_whatis()
+
     def _ask_whatis(self) -> None:
         space, cursor = self._session.selection.space, self._session.selection.cursor
+        outline = self._session.navigator.outline
         asked, self._asked = self._asked, (space, cursor, space.memory.generation)
         if asked != self._asked:
-            whatis = partial(space.input.whatis, cursor) if space.input else list
+            whatis = partial(places_at, outline, space, cursor)
             self._session.jobs.run("whatis", whatis, partial(self._show_places, space.member, cursor))
 
     def _show_places(self, member: str | None, address: int, places: list[Place]) -> None:

@@ -90,7 +90,7 @@ class ProcessForm(Form):
         for part in (self.filter, self.list, label("A process is only read, and keeps running.", "muted")):
             self.fields.addRow(part)
         self.filter.textChanged.connect(self._show)
-        self.list.entered_row.connect(self._try)
+        self.list.entered_row.connect(self.try_to_submit)
         self._show("")
         self.filter.setFocus()
 

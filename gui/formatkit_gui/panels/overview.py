@@ -143,7 +143,9 @@ class Overview(QScrollArea):
         if len(findings.all) > _FINDINGS_SHOWN:
             parts.append(Choice("All findings", findings.tally, partial(self.panel_chosen.emit, "findings")))
         if not parts:
-            is_sound = self._session.survey.findings is not None and bool(self._session.survey.listings)
+            survey, tree_is_checked = self._session.survey, self._session.navigator.damage.is_complete
+            is_sound = survey.findings is not None and bool(survey.listings)
+            is_sound = tree_is_checked if survey.leaves_it_to_the_tree else is_sound
             marks = [QLabel(pixmap=icon("sound", colours().accent).pixmap(16))] if is_sound else []
             parts.append(frame(row(*marks, label(verdict(self._session)), None, margins=(10, 6))))
         refill(self._findings, [*self._crash(), *parts])

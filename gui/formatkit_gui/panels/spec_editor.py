@@ -11,12 +11,11 @@ from formatkit import InputError, UsageError
 from formatkit_gui.state.request import Target, is_spec
 from formatkit_gui.state.session import Session
 from formatkit_gui.timers import delayed
-from formatkit_gui.widgets.forms import ask_path
+from formatkit_gui.widgets.forms import SPECS, ask_for_spec, ask_path
 from formatkit_gui.widgets.parts import Banner, Line, Panel, bar, tool_button
 from formatkit_gui.widgets.yaml_edit import YamlEdit
 
 _MS_BEFORE_DECODING = 400
-_KINDS = "Kaitai specs (*.ksy)"
 _START = "meta:\n  id: {id}\n  endian: {endian}\nseq:\n  - id: magic\n    size: {size}\n"
 _MAGIC_SIZE = 4
 
@@ -54,7 +53,7 @@ class SpecEditor(Panel):
             ):
                 self._decode_with(path)
 
-        ask_path(self, "Start a spec", start, near=session.request.path, save_as="my_format.ksy", kinds=_KINDS)
+        ask_path(self, "Start a spec", start, near=session.request.path, save_as="my_format.ksy", kinds=SPECS)
 
     def flush(self) -> None:
         """Take what has been typed as the spec."""
@@ -77,7 +76,7 @@ class SpecEditor(Panel):
         return self.text.document().toRawText().replace("\N{PARAGRAPH SEPARATOR}", "\n")
 
     def _ask_to_open(self) -> None:
-        ask_path(self, "Choose a Kaitai spec", self._decode_with, near=self._session.request.path, kinds=_KINDS)
+        ask_for_spec(self, self._decode_with, near=self._session.request.path)
 
     def _decode_with(self, path: Path) -> None:
         selection = self._session.selection

@@ -8,8 +8,10 @@ from PySide6.QtGui import QResizeEvent
 from formatkit import plural, printable
 from formatkit_gui.panels.tree_code import CodeView, code_listing
 from formatkit_gui.panels.tree_grid import GridPane
+from formatkit_gui.panels.tree_notice import TreeNotice
 from formatkit_gui.panels.tree_search import TreeSearch
 from formatkit_gui.panels.tree_view import TreeView
+from formatkit_gui.panels.unknown_file import UnknownFile
 from formatkit_gui.state.session import Session
 from formatkit_gui.widgets.parts import (
     Banner,
@@ -38,6 +40,8 @@ class TreePanel(Panel):
         self._subtitle = Line("muted")
         self.search = TreeSearch(session)
         self.banner = Banner()
+        self.notice = TreeNotice(session)
+        self.unknown = UnknownFile(session)
         self.detail = label(wrap=True)
         self.detail.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 1)
         self._detail_frame = frame(row(self.detail, margins=(10, 6)), "footer")
@@ -46,7 +50,8 @@ class TreePanel(Panel):
         self.as_code = switch("", self._show_page, "Show its code as a listing")
         self.in_hex = switch("Hex", lambda: self.view.show_in_hex(self.in_hex.isChecked()), "Show numbers in hex")
         top = bar(self.title, self._subtitle, self.as_code, self.in_hex, self.search)
-        self.fill(top, self.banner, self.view, self.code, self.grid, self._detail_frame, focus=self.view)
+        pages = self.view, self.code, self.unknown
+        self.fill(top, self.banner, self.notice, *pages, self.grid, self._detail_frame, focus=self.view)
         self.setMinimumWidth(_LEAST_WIDTH)
         self.code.marked.connect(self._show_code)
         self._name_tree()
@@ -55,12 +60,20 @@ class TreePanel(Panel):
         navigator.item_changed.connect(self._describe_item)
         navigator.reading_on.grown.connect(self._describe_item)
         session.survey.listed.connect(self._advise)
+        session.recognition.changed.connect(self._name_tree)
         self._describe_item()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._describe_item()
 
+    @property
+    def _is_unknown(self) -> bool:
+        """A file in which a format finds instances has their table to go on with."""
+        listed = any(listing.columns for listing in self._session.survey.listings.values())
+        return self._navigator.outline is None and self._session.recognition.is_unknown and not listed
+
     def _advise(self) -> None:
+        self._name_tree()
         by_hand = "put the cursor on a byte and choose Decode as… (Ctrl+D)."
         listed = any(listing.format.columns for listing in self._session.survey.listings.values())
         self.view.placeholder = (
@@ -70,7 +83,9 @@ class TreePanel(Panel):
 
     def _name_tree(self) -> None:
         outline = self._navigator.outline
-        self.title.setText(printable(outline.format.name) if outline else "Tree")
+        self.title.setText(printable(outline.format.name) if outline else "No format" if self._is_unknown else "Tree")
+        for tool in (self.in_hex, self.search):
+            tool.setVisible(not self._is_unknown)
         live = self._session.live
         about = (live.as_of if live else None, outline.root.meaning or outline.target.member) if outline else ()
         self._subtitle.setText("  ·  ".join(filter(None, about)))
@@ -85,11 +100,12 @@ class TreePanel(Panel):
         self._show_page()
 
     def _show_page(self) -> None:
-        shown, hidden = (self.code, self.view) if self.as_code.isChecked() else (self.view, self.code)
+        shown = self.unknown if self._is_unknown else self.code if self.as_code.isChecked() else self.view
         shown.show()
-        if hidden.hasFocus():
-            shown.setFocus()
-        hidden.hide()
+        for hidden in {self.view, self.code, self.unknown} - {shown}:
+            if hidden.hasFocus():
+                shown.setFocus()
+            hidden.hide()
         self.setFocusProxy(shown)
 
     def _tell(self, problem: str) -> None:

@@ -27,6 +27,8 @@ class Findings(QObject):
         self.errors = 0
         survey.checked.connect(self._take_checks)
         navigator.damage_changed.connect(self._take_tree)
+        navigator.reading_on.checked.connect(self._tell_of_tree)
+        navigator.reading_on.grown.connect(self._tell_of_tree)
 
     @property
     def tally(self) -> str:
@@ -48,6 +50,11 @@ class Findings(QObject):
         if (of_tree := self._unchecked()) != self._of_tree:
             self._of_tree = of_tree
             self._merge()
+
+    def _tell_of_tree(self) -> None:
+        """What is said while there is no finding depends on how far the check of the tree has got."""
+        if self._survey.leaves_it_to_the_tree and not self.all:
+            self.changed.emit()
 
     def _unchecked(self) -> list[Finding]:
         return [finding for finding in self._navigator.damage.findings if _identity(finding) not in self._checked]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from formatkit import Format, Input, Link, UsageError
 from formatkit_gui.state.items import WIDEST_WORD, Item, Key, Route, is_counted, len_so_far
 from formatkit_gui.state.outline import Outline
+from formatkit_gui.state.recognition import places_at
 from formatkit_gui.state.request import Target, is_spec
 from formatkit_gui.state.spaces import Space, Spaces
 from formatkit_gui.state.specs import Specs
@@ -101,7 +102,7 @@ class Locator:
         item = outline.at_address(address, space) if outline else None
         # Raw bytes inside the shown tree, such as a block's contents, may be an instance of their own.
         if space.input and (item is None or item.size > WIDEST_WORD):
-            places = [place for place in space.input.whatis(address) if place.kind == "instance"]
+            places = [place for place in places_at(outline, space, address) if place.kind == "instance"]
             known = [place for place in places if place.format in space.input.registry.formats]
             if known and (item is None or known[-1].size < item.size):
                 return self.reach(

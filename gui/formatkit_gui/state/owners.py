@@ -11,6 +11,7 @@ from formatkit import FormatkitError
 from formatkit_gui.jobs import Jobs
 from formatkit_gui.state.navigator import Navigator
 from formatkit_gui.state.outline import Outline
+from formatkit_gui.state.recognition import places_at
 from formatkit_gui.state.spaces import Space
 from formatkit_gui.state.watches import UNLOGGED
 from formatkit_gui.timers import delayed
@@ -65,7 +66,7 @@ def _names(outline: Outline | None, spots: list[_Spot]) -> Iterator[tuple[_Spot,
 
 
 def _name(outline: Outline | None, space: Space, address: int) -> str:
-    places = space.input.whatis(address) if space.input else []
+    places = places_at(outline, space, address)
     instance = next((place.text for place in reversed(places) if place.kind == "instance"), "")
     field = next((place.text.split()[1] for place in places if place.kind == "field"), "")
     if not field and outline and (item := outline.at_address(address, space)):

@@ -19,6 +19,7 @@ from formatkit_gui.state.marks import Mark, Marks, MarksFile
 from formatkit_gui.state.navigator import Navigator
 from formatkit_gui.state.owners import Owners
 from formatkit_gui.state.process import LiveProcess
+from formatkit_gui.state.recognition import Recognition
 from formatkit_gui.state.request import Request, stamp_of
 from formatkit_gui.state.selection import Selection
 from formatkit_gui.state.spaces import SpaceMap, Spaces
@@ -66,6 +67,7 @@ class Session(QObject):
         self.specs = Specs(request.import_dirs, self)
         self.navigator = Navigator(spaces, self.selection, self.specs, jobs, self)
         self.owners = Owners(self.navigator, jobs, self)
+        self.recognition = Recognition(self.input, jobs, self)
         self.arrays = ArrayTable(self.navigator, jobs, self)
         process = self.input.source.process
         self.live = LiveProcess(self.input, self) if process and process.live else None
@@ -75,7 +77,7 @@ class Session(QObject):
         self.edits = Edits(self)
         self.marks = Marks()
         self._marks_file = MarksFile(marks_folder, request)
-        self._rescan = delayed(_MS_BEFORE_RESCAN, self.survey.start, self)
+        self._rescan = delayed(_MS_BEFORE_RESCAN, self._scan_again, self)
         self._catch_up = delayed(_MS_BEFORE_CATCHING_UP, self._follow_process, self)
         self._problems_told = 0
         self._stamp = request.path and stamp_of(request.path)
@@ -129,7 +131,7 @@ class Session(QObject):
             self.selection.sought.emit()
             self._show_new_bytes()
             self.arrays.outdate()
-            self.survey.start()
+            self._scan_again()
 
         if (path := self.request.path) and (path.is_dir() or stamp_of(path) != self._stamp):
             self.file_changed.emit()
@@ -182,6 +184,11 @@ class Session(QObject):
         self.arrays.outdate()
         self._show_new_bytes()
         self._rescan.start()
+
+    def _scan_again(self) -> None:
+        self.survey.start()
+        if self.recognition.is_unknown:
+            self.recognition.look_inside()
 
     def _follow_process(self) -> None:
         # Bytes that change faster than they are decoded must not cancel every decoding.

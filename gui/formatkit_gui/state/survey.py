@@ -13,6 +13,7 @@ from PySide6.QtCore import QObject, Signal
 from formatkit import Column, Finding, Format, FormatkitError, Info, Input, Summary, SummaryLine, Table, join_path
 from formatkit_gui.jobs import Jobs, progress
 from formatkit_gui.state.locator import ArrayPlace
+from formatkit_gui.state.recognition import is_only_a_tree
 
 _CHANNEL = "scan"
 _MOST_LINES = 16
@@ -84,6 +85,8 @@ class Survey(QObject):
         self.problem = ""
         self.summaries: dict[str, list[SummaryLine]] = {}
         self.in_sight = ""
+        self.leaves_it_to_the_tree = False
+        """Whether nothing is checked but the tree on show."""
         jobs.cancelled.connect(self._cancelled)
 
     def ask_for(self, listing: Listing) -> None:
@@ -130,8 +133,12 @@ class Survey(QObject):
         for done, listing in enumerate(listable):
             progress(f"listing {listing.format.name}", done, len(listable))
             yield partial(self._take, self._list(listing))
+        if is_only_a_tree(input):
+            yield partial(self._check, [], leaves_it_to_the_tree=True)
+            return
         findings = input.check() if found else []
-        yield partial(self._check, sorted(findings, key=lambda finding: finding.severity != "error"))
+        findings.sort(key=lambda finding: finding.severity != "error")
+        yield partial(self._check, findings, leaves_it_to_the_tree=not (found or asked))
 
     def _summarise(self) -> dict[str, list[SummaryLine]]:
         input, summaries = self._input, dict[str, list[SummaryLine]]()
@@ -161,8 +168,8 @@ class Survey(QObject):
         self.listings[listing.format.name] = listing
         self.listed.emit()
 
-    def _check(self, findings: list[Finding]) -> None:
-        self.findings = findings
+    def _check(self, findings: list[Finding], leaves_it_to_the_tree: bool) -> None:
+        self.findings, self.leaves_it_to_the_tree = findings, leaves_it_to_the_tree
         self.checked.emit()
 
     def _cancelled(self, channel: str) -> None:

@@ -12,6 +12,8 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QFormLayou
 from formatkit import FormatkitError, printable
 from formatkit_gui.widgets.parts import column, label, sentence
 
+SPECS = "Kaitai specs (*.ksy)"
+
 _LEAST_WIDTH = 56
 
 
@@ -28,7 +30,7 @@ class Form(QDialog):
         buttons = QDialogButtonBox()
         buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
         buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole)
-        buttons.accepted.connect(self._try)
+        buttons.accepted.connect(self.try_to_submit)
         buttons.rejected.connect(self.reject)
         self.complaint.setMinimumWidth(self.fontMetrics().horizontalAdvance("0" * _LEAST_WIDTH))
         layout = column(self.fields, self.complaint, buttons, margins=(18, 16), spacing=8)
@@ -44,7 +46,7 @@ class Form(QDialog):
         if self.isVisible() and (over := self.frameGeometry().bottom() - room.bottom()) > 0:
             self.move(self.x(), max(room.top(), self.y() - over))
 
-    def _try(self) -> None:
+    def try_to_submit(self) -> None:
         try:
             self.submit()
         except FormatkitError as error:
@@ -73,6 +75,10 @@ def ask_path(
         dialog.setFileMode(QFileDialog.FileMode.Directory if folder else QFileDialog.FileMode.ExistingFile)
     dialog.accepted.connect(lambda: then(Path(dialog.selectedFiles()[0])))
     dialog.open()
+
+
+def ask_for_spec(parent: QWidget, then: Callable[[Path], object], near: Path | None = None) -> None:
+    ask_path(parent, "Choose a Kaitai spec", then, near=near, kinds=SPECS)
 
 
 def ask_before_losing(

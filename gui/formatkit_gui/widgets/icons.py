@@ -27,6 +27,7 @@ _STROKES = {
     "bookmark": "M6 3h12v18l-6-5-6 5z",
     "instances": "M3 5h18v14H3zM3 10h18M3 14.5h18M9 5v14",
     "findings": "M12 3.5L22 20H2zM12 10v4M12 17v.01",
+    "strings": "M5 7V4h14v3M12 4v16M9 20h6",
     "regions": "M5 4h14v5H5zM5 12h14v2H5zM5 17h14v3H5z",
     "inspector": _RING + "M12 11v5.5M12 7.5v.01",
     "spec": "M8 7l-5 5 5 5M16 7l5 5-5 5M13.5 5l-3 14",

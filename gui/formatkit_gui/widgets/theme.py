@@ -30,6 +30,7 @@ class Colours:
     warning: str
     warning_wash: str
     edited: str
+    random: str
     tints: tuple[str, ...]
 
     def of_severity(self, severity: str) -> str:
@@ -52,6 +53,7 @@ LIGHT = Colours(
     warning="#8f5c00",
     warning_wash="#fdf2d5",
     edited="#b3189b",
+    random="#e39a3b",
     tints=("#e1edfc", "#e0f3e2", "#fcf0d6", "#eee5fa", "#daf2f2", "#f1ebe2"),
 )
 DARK = Colours(
@@ -70,6 +72,7 @@ DARK = Colours(
     warning="#e6b450",
     warning_wash="#3d3319",
     edited="#ff8be6",
+    random="#c98a3a",
     tints=("#1f3049", "#1e3727", "#3b331d", "#322849", "#193739", "#35302b"),
 )
 
