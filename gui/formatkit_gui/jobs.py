@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QObject, Qt, Signal
 
 from formatkit import Cancelled, FormatkitError
-from formatkit_gui.right_of_way import give_way, giving_way, right_of_way
+from formatkit_gui.right_of_way import right_of_way, stand_aside
 
 T = TypeVar("T")
 
@@ -33,14 +33,13 @@ class Job:
     total: int | None = None
     cancelled: bool = False
     asked_at: float = field(default_factory=time.monotonic)
+    pause: Callable[[], None] | None = None
+    thread: threading.Thread = field(init=False)
 
 
-class _Worker(threading.Thread):
-    def __init__(self, job: Job, run: Callable[[Job], None]) -> None:
-        # A daemon, so that a plugin that never returns can't keep the program from ending.
-        super().__init__(target=run, args=(job,), name=job.channel, daemon=True)
-        self.job = job
-        self.pause: Callable[[], None] | None = None
+# The job of each thread that is at its own work. One that is still starting must not stand aside, since the GUI
+# thread waits for it.
+_at_work: dict[int, Job] = {}
 
 
 class Jobs(QObject):
@@ -56,7 +55,7 @@ class Jobs(QObject):
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self._running: dict[str, _Worker] = {}
+        self._running: dict[str, Job] = {}
         self._waiting: dict[str, Job] = {}
         self._scopes: list[Jobs] = []
         self._asked_at = time.monotonic()
@@ -116,7 +115,7 @@ class Jobs(QObject):
         job = Job(channel, work, each, finished, failed or self.failed.emit, label)
         self._asked_at = job.asked_at
         if earlier := self._running.get(channel):
-            earlier.job.cancelled = True
+            earlier.cancelled = True
             self._waiting[channel] = job
         else:
             self._start(job)
@@ -124,8 +123,8 @@ class Jobs(QObject):
     def drop(self, channel: str) -> None:
         """Forget a channel's jobs. The channel is free at once, even if its thread does not stop."""
         self._waiting.pop(channel, None)
-        if worker := self._running.pop(channel, None):
-            worker.job.cancelled = True
+        if job := self._running.pop(channel, None):
+            job.cancelled = True
 
     def cancel(self) -> None:
         """Stop what the user is waiting for."""
@@ -136,34 +135,38 @@ class Jobs(QObject):
 
     def drop_all(self, grace: float = 0) -> None:
         """Forget every job, giving their threads `grace` seconds in all to clean up."""
-        workers, deadline = list(self._running.values()), time.monotonic() + grace
-        for worker in workers:
-            self.drop(worker.job.channel)
-        for worker in workers:
-            worker.join(max(0, deadline - time.monotonic()))
+        jobs, deadline = list(self._running.values()), time.monotonic() + grace
+        for job in jobs:
+            self.drop(job.channel)
+        for job in jobs:
+            job.thread.join(max(0, deadline - time.monotonic()))
 
     def _in_sight(self) -> list[Jobs]:
         return [jobs for jobs in (self, *self._scopes) if jobs.in_sight]
 
     def _labelled(self) -> list[Job]:
-        jobs = [*(worker.job for worker in self._running.values()), *self._waiting.values()]
+        jobs = [*self._running.values(), *self._waiting.values()]
         return [job for job in jobs if job.label and not job.cancelled]
 
     def _start(self, job: Job) -> None:
-        self._running[job.channel] = _Worker(job, self._work)
-        self._running[job.channel].start()
+        self._running[job.channel] = job
+        # A daemon, so that a plugin that never returns can't keep the program from ending.
+        job.thread = threading.Thread(target=self._work, args=(job,), name=job.channel, daemon=True)
+        job.thread.start()
 
     def _work(self, job: Job) -> None:
         last: Callable[[], object] | None = job.finished
+        _at_work[threading.get_ident()] = job
         try:
-            with giving_way():
-                for result in job.work():
-                    checkpoint()
-                    self._post(partial(self._deliver, job, partial(job.each, result)))
+            for result in job.work():
+                checkpoint()
+                self._post(partial(self._deliver, job, partial(job.each, result)))
         except Cancelled:
             last = None
         except (Exception, SystemExit) as error:
             last = partial(job.failed, explain(error))
+        finally:
+            del _at_work[threading.get_ident()]
         self._post(partial(self._finish, job, last))
 
     def _post(self, call: Callable[[], None]) -> None:
@@ -179,39 +182,50 @@ class Jobs(QObject):
             call()
 
     def _finish(self, job: Job, last: Callable[[], object] | None) -> None:
-        if (worker := self._running.get(job.channel)) and worker.job is job:
+        if self._running.get(job.channel) is job:
             del self._running[job.channel]
             if waiting := self._waiting.pop(job.channel, None):
                 self._start(waiting)
         self._deliver(job, last)
 
 
+def give_way() -> None:
+    """In a job, wait while the GUI thread has the right of way."""
+    if threading.get_ident() in _at_work:
+        stand_aside()
+
+
+def give_way_after_collection(phase: str, details: object) -> None:
+    """For `gc.callbacks`."""
+    if phase == "stop":
+        give_way()
+
+
 def checkpoint() -> None:
     """Stop the job of this thread, if it is no longer wanted."""
     give_way()
-    if isinstance(worker := threading.current_thread(), _Worker) and worker.job.cancelled:
+    if (job := _at_work.get(threading.get_ident())) and job.cancelled:
         raise Cancelled
 
 
 def progress(task: str, done: int, total: int | None) -> None:
     """The Progress of every input: it speaks for whichever job this thread runs."""
     checkpoint()
-    if isinstance(worker := threading.current_thread(), _Worker):
-        worker.job.task, worker.job.done, worker.job.total = task, done, total
-        if worker.pause:
-            worker.pause()
+    if job := _at_work.get(threading.get_ident()):
+        job.task, job.done, job.total = task, done, total
+        if job.pause:
+            job.pause()
 
 
 @contextmanager
 def pausing(pause: Callable[[], None]) -> Iterator[None]:
     """Have this job call `pause` at each report of progress. It breaks up one long call into the library."""
-    worker = threading.current_thread()
-    assert isinstance(worker, _Worker)
-    worker.pause = pause
+    job = _at_work[threading.get_ident()]
+    job.pause = pause
     try:
         yield
     finally:
-        worker.pause = None
+        job.pause = None
 
 
 def explain(error: BaseException) -> str:

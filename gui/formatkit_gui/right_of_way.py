@@ -10,7 +10,6 @@ The last needs no help from its code, so collections are made frequent for as lo
 from __future__ import annotations
 
 import gc
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +21,6 @@ _MOST_NAPS, _NAP_SECONDS = 10, 0.002
 _OBJECTS_BETWEEN_COLLECTIONS = 2
 # No Event: a collection can start anywhere, also inside an Event's own lock.
 _is_taken = False
-_working: set[int] = set()
 
 
 @contextmanager
@@ -38,25 +36,9 @@ def right_of_way() -> Iterator[None]:
         _is_taken = was_taken
 
 
-@contextmanager
-def giving_way() -> Iterator[None]:
-    """For a job's own work. A thread that is still starting must not wait, since the GUI thread waits for it."""
-    _working.add(threading.get_ident())
-    try:
-        yield
-    finally:
-        _working.remove(threading.get_ident())
-
-
-def give_way() -> None:
-    """In a job, wait while the GUI thread has the right of way."""
+def stand_aside() -> None:
+    """For a job: wait while the GUI thread has the right of way."""
     naps = 0
-    while _is_taken and threading.get_ident() in _working and naps < _MOST_NAPS:
+    while _is_taken and naps < _MOST_NAPS:
         time.sleep(_NAP_SECONDS)
         naps += 1
-
-
-def give_way_after_collection(phase: str, details: object) -> None:
-    """For `gc.callbacks`."""
-    if phase == "stop":
-        give_way()

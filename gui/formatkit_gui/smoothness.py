@@ -8,8 +8,8 @@ import time
 
 from PySide6.QtCore import QObject
 
-from formatkit_gui.jobs import Jobs
-from formatkit_gui.right_of_way import NEVER, give_way_after_collection
+from formatkit_gui.jobs import Jobs, give_way_after_collection
+from formatkit_gui.right_of_way import NEVER
 from formatkit_gui.timers import every
 
 # The GUI thread needs the GIL for each call from Qt, and by default waits 5 ms for it.

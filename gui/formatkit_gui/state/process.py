@@ -29,6 +29,11 @@ class LiveProcess(QObject):
     def as_of(self) -> str:
         return f"as of {time.strftime('%H:%M:%S', time.localtime(self.read_at))}"
 
+    @property
+    def ending(self) -> str:
+        """What to say once it `has_ended`."""
+        return f"the process has ended; what is shown is {self.as_of}"
+
     def poll(self, always: bool = False) -> None:
         """Once it has ended, the pages that were read are all that is left of it, and they stay."""
         if self.has_ended:

@@ -10,8 +10,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 import formatkit
 from formatkit import FormatkitError, Registry, UsageError, plural
-from formatkit_gui.jobs import Jobs, explain, progress
-from formatkit_gui.right_of_way import give_way, right_of_way
+from formatkit_gui.jobs import Jobs, explain, give_way, progress
+from formatkit_gui.right_of_way import right_of_way
 from formatkit_gui.state.arrays import ArrayTable
 from formatkit_gui.state.edits import Edits
 from formatkit_gui.state.findings import Findings
@@ -102,7 +102,7 @@ class Session(QObject):
             self.watches.changed.connect(live.poll)
             live.poll()
             live.wrote.connect(self._follow_process)
-            live.ended.connect(lambda: self.problem.emit(f"the process has ended; what is shown is {live.as_of}"))
+            live.ended.connect(lambda: self.problem.emit(live.ending))
         else:
             self.watches.changed.connect(self.navigator.refresh)
 
@@ -114,14 +114,9 @@ class Session(QObject):
         return edits + [f"the changes to {Path(path).name}" for path in self.specs.drafts]
 
     def attempt(self, action: Callable[[], object]) -> bool:
-        """Do something that may be refused, and tell the user why if it is."""
-        try:
-            with right_of_way():
-                action()
-        except (FormatkitError, OSError) as error:
-            self.problem.emit(explain(error))
-            return False
-        return True
+        """Do something for which the user waits and that may be refused, and tell why if it is."""
+        with right_of_way():
+            return self._try(action)
 
     def read_again(self) -> None:
         """A live process may have other bytes by now, and other mappings. So may a file."""
@@ -139,7 +134,7 @@ class Session(QObject):
         if self.live:
             self.live.poll(always=True)
             if self.live.has_ended:
-                raise UsageError(f"the process has ended; what is shown is {self.live.as_of}")
+                raise UsageError(self.live.ending)
         else:
             self.input.memory.drop_cache()
         self.jobs.run("map", partial(SpaceMap, self.input.memory), take)
@@ -159,6 +154,14 @@ class Session(QObject):
             timer.stop()
         self.input.close()
 
+    def _try(self, action: Callable[[], object]) -> bool:
+        try:
+            action()
+        except (FormatkitError, OSError) as error:
+            self.problem.emit(explain(error))
+            return False
+        return True
+
     def _load_marks(self) -> None:
         self.marks = self._marks_file.load()
         self.bookmarks_changed.emit()
@@ -170,7 +173,7 @@ class Session(QObject):
             if self._marks_file.catch_up(self.marks):
                 self.bookmarks_changed.emit()
 
-        self.attempt(take)
+        self._try(take)
 
     def _keep_watches(self) -> None:
         self.marks.watches = [watched.mark for watched in self.watches.all]
