@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from formatkit.model.column import Column
@@ -22,27 +23,37 @@ _COLUMNS = (
     Column("new_at", "address"),
 )
 _ROWS_A_BATCH = 256
+_SHORT_VALUE = 24
 
 
 def batches(changes: Iterable[FieldChange], path: str, as_json: bool) -> Iterator[Table]:
     """`path` leads to the two trees. For people, a structure is one line of its first values."""
-    spell = _for_programs if as_json else _for_people
-    rows = (
-        {
-            "change": change.change,
-            "path": join_path(path, change.path).removesuffix("."),
-            "old": change.old and spell(change.old),
-            "new": change.new and spell(change.new),
-            "old_at": change.old and change.old.at,
-            "new_at": change.new and change.new.at,
-        }
-        for change in changes
-    )
+    rows = (_row(change, path, as_json) for change in changes)
     while True:
         batch = Table.from_rows(_COLUMNS, islice(rows, _ROWS_A_BATCH))
         yield batch
         if len(batch) < _ROWS_A_BATCH:
             return
+
+
+def _row(change: FieldChange, path: str, as_json: bool) -> dict[str, Any]:
+    row: dict[str, Any] = {"change": change.change, "path": join_path(path, change.path).removesuffix(".")}
+    skipped = 0 if as_json else _shared_start(change)
+    for side, node in (("old", change.old), ("new", change.new)):
+        if node and skipped and isinstance(node.value, bytes):
+            row[side] = f"+{skipped}: {value_text(Node(node.name, node.value[skipped:]))}"
+        elif node:
+            row[side] = _for_programs(node) if as_json else _for_people(node)
+        row[f"{side}_at"] = node and node.at
+    return row
+
+
+def _shared_start(change: FieldChange) -> int:
+    """The equal bytes at the start of two long values, which would hide their difference."""
+    old, new = (node and node.value for node in (change.old, change.new))
+    if not (isinstance(old, bytes) and isinstance(new, bytes)) or max(len(old), len(new)) <= _SHORT_VALUE:
+        return 0
+    return sum(1 for _ in takewhile(bool, map(operator.eq, old, new)))
 
 
 def _for_programs(node: Node) -> Any:

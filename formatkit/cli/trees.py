@@ -17,6 +17,7 @@ from formatkit.model.node import (
     is_read,
     join_path,
     size_so_far,
+    space_of,
     unless_cyclic,
     value_text,
 )
@@ -113,7 +114,7 @@ class TreeWriter:
         is_parent = node.kind in ("struct", "array")
         if shown_below and is_parent and (node.kind == "array" or any(map(_lies_in_parent, shown_below))):
             return
-        memory = next((each.space for each in reversed(trail) if each.space), self._memory)
+        memory = space_of(trail) or self._memory
         shown = size if self._items is None else min(size, _BYTES_A_LINE if is_parent else _BYTES_SHOWN)
         yield from hex_lines(*memory.peek(node.at, shown), _BYTES_A_LINE)
         if shown < size and not is_parent:

@@ -44,12 +44,14 @@ def info(
     )
 
 
-def nothing_applies(name: str, source: Source, recognise: Callable[[], Description | None]) -> InputError:
-    """The error for an input in which no format finds anything."""
+def nothing_applies(
+    name: str, source: Source, recognise: Callable[[], Description | None], is_known: bool
+) -> InputError:
+    """The error for an input in which no format finds anything or, if it `is_known`, not the one that was asked."""
     if source.identified:
-        has_bytes = source.container == "raw" and source.memory.regions()
+        has_only_bytes = source.container == "raw" and bool(source.memory.regions()) and not is_known
         return InputError(
-            f"{name} is {source.identified}" + "; `formatkit info --raw` shows its bytes" * bool(has_bytes)
+            f"{name} is {source.identified}" + "; `formatkit info --raw` shows its bytes" * has_only_bytes
         )
     if source.process:
         found = recognise()

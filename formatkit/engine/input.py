@@ -443,7 +443,7 @@ class Input:
 
     def nothing_applies(self) -> InputError:
         """The error for an input in which no format finds anything, with what to try."""
-        return describing.nothing_applies(self.name, self.source, self._recognise)
+        return describing.nothing_applies(self.name, self.source, self._recognise, bool(self.candidates()))
 
     @contextmanager
     def surviving(self, part: object) -> Iterator[None]:

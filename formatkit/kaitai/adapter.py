@@ -37,6 +37,7 @@ def parse(
     processes: Processes | None = None,
     progress: Progress = no_progress,
     explain: Callable[[Node], None] | None = None,
+    keep_open: Callable[[object], None] | None = None,
 ) -> Node:
     """The tree that a module from `formatkit compile` reads at an address.
 
@@ -44,12 +45,15 @@ def parse(
     The spec's positions count from `at`, and its stream ends after `size` bytes. A parameter of type
     `io` need not be given: it is the whole address space, for following pointers.
 
-    With `lazy`, an element of a big array is read only when it is asked for. `processes` gives each custom `process`
-    by name, as a function of the stored bytes and then the spec's arguments.
+    With `lazy`, an element of a big array is read only when it is asked for. Give `Input.keep_open_for` as `keep_open`,
+    so that the tree may outlive its input. `processes` gives each custom `process` by name, as a function of the stored
+    bytes and then the spec's arguments.
 
     `explain` is given the node of each field as it is made, and may change it. It spares a walk over a big tree.
     """
     root = read(Schema(module), memory, at, size, params or {}, limits or Limits(), lazy, processes or {}, progress)
+    if keep_open and root.stream.reading.reads_later:
+        keep_open(root.stream.reading)
     return Tree(root, explain=explain).root(name)
 
 

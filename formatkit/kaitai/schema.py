@@ -18,6 +18,7 @@ SPEC_VERSION = 1
 
 
 _NAMES_KEPT = 256
+_FIELDS_AN_OFFSET = 8
 
 CUSTOM_PROCESS = "custom_process"
 """The name under which the compiler is given each `process` that is not its own."""
@@ -99,6 +100,8 @@ class TypeSpec:
         )
         self.fields = {field.name: field for field in (*self.seq, *self.instances)}
         self.follows_offsets = any(instance.positioned for instance in self.instances)
+        # A guess at the fields that its instances will read.
+        self.instance_weight = sum(_FIELDS_AN_OFFSET if field.positioned else 1 for field in self.instances)
         self.names = {*self.fields, *(param.name for param in self.params)}
 
 

@@ -46,6 +46,7 @@ class Stream(Cursor):
         record = reading.current.record = Record(parser, reading.schema.of(type(parser)), reading.current)
         if record.type.instances or record.type.has_text:
             reading.scope.pending.append(record)
+            reading.scope.eager_until -= record.type.instance_weight
         return record
 
     def begin(self, parser: Any, name: str) -> None:

@@ -491,6 +491,11 @@ def path_of(trail: Sequence[Node]) -> str:
     return path
 
 
+def space_of(trail: Sequence[Node]) -> Memory | None:
+    """The memory of a trail's last node, where that is not the one that the tree was read from."""
+    return next((node.space for node in reversed(trail) if node.space), None)
+
+
 def bit_node(name: str, value: Value, memory: Memory, at: int, size: int, bits: int, kind: NodeKind = "value") -> Node:
     """A node for the `bits` of the `size`-byte integer at `at`. Its range is just the bytes with such bits."""
     mask = bits.to_bytes(size, memory.endian)

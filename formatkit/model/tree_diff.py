@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from formatkit.lazy import numpy as np
+from formatkit.memory.space import Memory
 from formatkit.model.alignment import Block, unmatched
 from formatkit.model.cells import Numbers
-from formatkit.model.node import ADDRESSES, LazyNodes, Node, children_so_far, join_path, unless_cyclic
+from formatkit.model.node import (
+    ADDRESSES,
+    LazyNodes,
+    Node,
+    children_so_far,
+    each_child,
+    join_path,
+    space_of,
+    unless_cyclic,
+)
 from formatkit.progress import Progress, no_progress
 
 if TYPE_CHECKING:
@@ -18,11 +29,14 @@ if TYPE_CHECKING:
 _NODES_A_REPORT = 1000
 _ELEMENTS_A_BATCH = 1 << 18
 _PAIRED_BY_PLACE = 8
+_BYTES_A_LOOK = 1 << 20
+_BYTES_SHOWN = 16
 _NAMING_FIELDS = ("name", "id", "key")
 # Of splitmix64, which spreads each bit of a number over all of them.
 _MIXERS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 
 _Pair = tuple[Node | None, Node | None]
+_Spaces = tuple[Memory | None, Memory | None]
 
 
 class FieldChange(NamedTuple):
@@ -34,8 +48,14 @@ class FieldChange(NamedTuple):
     new: Node | None
 
 
-def diff_trees(old: Node, new: Node, progress: Progress = no_progress) -> Iterator[FieldChange]:
-    """Fields pair by name. Equal elements of two arrays pair first, so that one which was put in shifts no others."""
+def diff_trees(
+    old: Node, new: Node, progress: Progress = no_progress, memories: tuple[Memory, Memory] | None = None
+) -> Iterator[FieldChange]:
+    """Fields pair by name. Equal elements of two arrays pair first, so that one which was put in shifts no others.
+
+    Given the trees' `memories`, a field that is too big to have a value is compared by its bytes. If they differ, the
+    change has the first few that do.
+    """
     trails: tuple[list[Node], list[Node]] = [], []
     stack: list[tuple[str, Iterator[_Pair]]] = [("", iter([(old, new)]))]
     count = 0
@@ -51,14 +71,48 @@ def diff_trees(old: Node, new: Node, progress: Progress = no_progress) -> Iterat
         if before is None or after is None:
             yield FieldChange("added" if after else "removed", path, before, after)
             continue
+        spaces: _Spaces = None, None
+        if memories:
+            spaces = space_of([*trails[0], before]) or memories[0], space_of([*trails[1], after]) or memories[1]
         if _own(before) != _own(after):
             yield FieldChange("changed", path, before, after)
+        elif _is_opaque(before) and _is_opaque(after) and (parts := _differing_parts((before, after), spaces)):
+            yield FieldChange("changed", path, *parts)
         if before.expandable or after.expandable:
             trails[0].append(before)
             trails[1].append(after)
             is_array = before.kind == after.kind == "array"
-            below = _aligned(before.children, after.children, progress) if is_array else _by_name(before, after)
+            below = _aligned(before.children, after.children, spaces, progress) if is_array else _by_name(before, after)
             stack.append((path, below))
+
+
+def first_difference(old: Memory, old_at: int, new: Memory, new_at: int, size: int) -> int | None:
+    """The offset of the first byte that differs between two ranges."""
+    for offset in range(0, size, _BYTES_A_LOOK):
+        length = min(_BYTES_A_LOOK, size - offset)
+        before, after = old.peek(old_at + offset, length).data, new.peek(new_at + offset, length).data
+        if before != after:
+            return offset + int((np.frombuffer(before, np.uint8) != np.frombuffer(after, np.uint8)).argmax())
+    return None
+
+
+def _is_opaque(node: Node) -> bool:
+    return node.value is None and node.kind in ("value", "gap") and not node.expandable and bool(node.size)
+
+
+def _differing_parts(nodes: tuple[Node, Node], spaces: _Spaces) -> tuple[Node, Node] | None:
+    (old, new), (old_space, new_space) = nodes, spaces
+    if old_space is None or new_space is None or old.at is None or new.at is None:
+        return None
+    size = min(old_space.present(old.at, old.size or 0), new_space.present(new.at, new.size or 0))
+    if (offset := first_difference(old_space, old.at, new_space, new.at, size)) is None:
+        return None
+    length = min(_BYTES_SHOWN, size - offset)
+
+    def part(node: Node, space: Memory, at: int) -> Node:
+        return Node(node.name, space.peek(at, length).data, at=at, size=length, space=node.space)
+
+    return part(old, old_space, old.at + offset), part(new, new_space, new.at + offset)
 
 
 def _own(node: Node) -> object:
@@ -78,12 +132,12 @@ def _by_name(old: Node, new: Node) -> Iterator[_Pair]:
     yield from ((child, None) for rest in unpaired.values() for child in rest)
 
 
-def _aligned(old: Sequence[Node], new: Sequence[Node], progress: Progress) -> Iterator[_Pair]:
+def _aligned(old: Sequence[Node], new: Sequence[Node], spaces: _Spaces, progress: Progress) -> Iterator[_Pair]:
     """The elements that differ. Of those between two equal ones, any of the same name or first field pair next."""
     before = _bulk_fingerprints(old)
     after = None if before is None else _bulk_fingerprints(new)
     if before is None or after is None:
-        before, after = _fingerprints(old, progress), _fingerprints(new, progress)
+        before, after = _fingerprints(old, spaces[0], progress), _fingerprints(new, spaces[1], progress)
     for block in unmatched(before, after):
         for left, right in _pairs(old, new, block):
             if left is None or right is None or before[left] != after[right]:
@@ -119,14 +173,30 @@ def _label(element: Node) -> Hashable:
     return (child.text or child.value) if child else element.text
 
 
-def _fingerprints(elements: Sequence[Node], progress: Progress) -> NDArray[np.uint64]:
+def _fingerprints(elements: Sequence[Node], space: Memory | None, progress: Progress) -> NDArray[np.uint64]:
     prints = np.empty(len(elements), np.int64)
     for index in range(len(prints)):
         if index % _NODES_A_REPORT == 0:
             progress("comparing elements", index, len(prints))
-        # As text, since Python gives -1 and -2 the same hash.
-        prints[index] = hash(repr([(path, _own(node)) for path, node in _passing(elements, index).walk()]))
+        prints[index] = _fingerprint([_passing(elements, index)], space)
     return prints.view(np.uint64)
+
+
+def _fingerprint(trail: list[Node], space: Memory | None) -> int:
+    node = trail[-1]
+    space = space and (node.space or space)
+    checksum = 0
+    if space and node.at is not None and _is_opaque(node):
+        end = node.at + space.present(node.at, node.size or 0)
+        for at in range(node.at, end, _BYTES_A_LOOK):
+            checksum = zlib.crc32(space.peek(at, min(_BYTES_A_LOOK, end - at)).data, checksum)
+    below = []
+    for child in each_child(node) if node.expandable else ():
+        trail.append(unless_cyclic(child, trail))
+        below.append((child.name, _fingerprint(trail, space)))
+        trail.pop()
+    # As text, since Python gives -1 and -2 the same hash.
+    return hash(repr((_own(node), checksum, below)))
 
 
 def _bulk_fingerprints(elements: Sequence[Node]) -> NDArray[np.uint64] | None:

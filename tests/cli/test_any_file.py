@@ -137,10 +137,29 @@ def test_diff_finds_what_changed_though_all_else_has_shifted(files, count):
     assert len(run("diff", old, new, "log.ksy", "--path", "records", "--where", "change=changed", "--json").rows) == 2
 
 
-def test_diff_says_when_only_undecoded_bytes_differ(files):
-    old, new = (files(name, log([]) + bytes(9000) + last) for name, last in (("old", b"a"), ("new", b"b")))
-    assert run("diff", old, old, "log.ksy").err == ""
-    assert "no field differs, but other bytes do, first at 0x232e" in run("diff", old, new, "log.ksy").err
+def test_diff_compares_what_has_no_value_by_its_bytes(files):
+    old, new = files("old", log([]) + bytes(9000) + b"ab"), files("new", log([], b"Tt") + bytes(9000) + b"Ab")
+    assert run("diff", old, old, "log.ksy", "--json") == (0, "", "")
+    gap = {"change": "changed", "path": "_gap0", "old": "6162", "new": "4162", "old_at": "0x232e", "new_at": "0x232f"}
+    assert run("diff", old, new, "log.ksy", "--json").rows[1:] == [gap]
+
+
+def test_diff_finds_such_bytes_in_an_element_and_says_when_only_padding_differs(files):
+    spec = """
+meta: {id: blobs}
+seq: [{id: flag, type: b1}, {id: items, size: 5000, type: blob, repeat: eos}]
+types: {blob: {seq: [{id: head, size: 40}]}}
+"""
+    data = bytearray(15_001)
+    spec, old, padded = files("blobs.ksy", spec.encode()), files("old", data), files("padded", b"\1" + data[1:])
+    data[31], data[9000] = 7, 8
+    lines = run("diff", old, files("new", data), spec).out.splitlines()
+    assert [line.split()[1:4] for line in lines[1:]] == [
+        ["items[0].head", "+30:", "00"],
+        ["items[1]._gap0", "00", "00"],
+    ]
+    assert lines[2].split()[-1] == hex(9000)
+    assert "no field differs, but other bytes do, first at 0x0" in run("diff", old, padded, spec).err
 
 
 def test_diff_recognises_the_format(files):

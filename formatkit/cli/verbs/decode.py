@@ -13,7 +13,7 @@ from formatkit.engine.console import Console
 from formatkit.engine.input import Input
 from formatkit.model import export
 from formatkit.model.finding import Finding
-from formatkit.model.node import Node, findings_so_far, is_read, join_path, path_of
+from formatkit.model.node import Node, findings_so_far, is_read, join_path, path_of, space_of
 from formatkit.model.text import plural
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def _trail(root: Node, path: str | None) -> tuple[list[Node], str | None]:
 def _write(input: Input, trail: list[Node], items: int, args: argparse.Namespace, console: Console) -> list[Finding]:
     """Returns the findings that are known once it is written, with their paths from the root."""
     node, path = trail[-1], path_of(trail)
-    node.space = next((each.space for each in reversed(trail) if each.space), None)
+    node.space = space_of(trail)
     console.clear_progress()
     if args.values or args.json:
         (export.write_tree_values if args.values else export.write_tree_json)(node, console.out)

@@ -11,10 +11,8 @@ from formatkit.errors import UsageError
 from formatkit.memory.space import Memory
 from formatkit.model import diff, paths
 from formatkit.model.listing import Listing
-from formatkit.model.node import Node, findings_so_far, path_of
-from formatkit.model.tree_diff import diff_trees
-
-_BYTES_A_LOOK = 1 << 20
+from formatkit.model.node import Node, findings_so_far, path_of, space_of
+from formatkit.model.tree_diff import diff_trees, first_difference
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +53,8 @@ def _compare_fields(old: Input, new: Input, args: argparse.Namespace, console: C
     roots = [input.decode(format, args.at, options) for input in (old, new)]
     with old.registry.blaming(format or roots[0]):
         before, after = (paths.trail_to(root, args.path or "") for root in roots)
-        changes = diff_trees(before[-1], after[-1], console.progress)
+        memories = space_of(before) or old.memory, space_of(after) or new.memory
+        changes = diff_trees(before[-1], after[-1], console.progress, memories)
         rows = field_changes.batches(changes, path_of(after), args.json)
         listing = Listing(rows, args.where, args.group_by, args.sort, args.limit)
         count = tables.write_listing(listing, args, console, cut_cells=console.out.isatty())
@@ -74,11 +73,8 @@ def _warn_of_damage(input: Input, root: Node, console: Console) -> None:
 
 def _first_difference(old: Memory, new: Memory, start: int) -> int | None:
     sizes = old.present(start), new.present(start)
-    for offset in range(0, min(sizes), _BYTES_A_LOOK):
-        size = min(_BYTES_A_LOOK, min(sizes) - offset)
-        before, after = old.peek(start + offset, size).data, new.peek(start + offset, size).data
-        if before != after:
-            return start + offset + next(index for index in range(size) if before[index] != after[index])
+    if (offset := first_difference(old, start, new, start, min(sizes))) is not None:
+        return start + offset
     return None if sizes[0] == sizes[1] else start + min(sizes)
 
 

@@ -47,6 +47,7 @@ def read_tree(input: Input, memory: Memory, start: int, file: ElfFile | None) ->
         name="elf",
         limits=input.limits,
         lazy=True,
+        keep_open=input.keep_open_for,
         progress=input.progress,
         explain=_Explainer(file).explain if file else None,
     )

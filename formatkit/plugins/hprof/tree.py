@@ -31,6 +31,7 @@ def file_tree(input: Input, start: int, dump: Dump | None) -> Node:
         name="hprof",
         limits=input.limits,
         lazy=True,
+        keep_open=input.keep_open_for,
         progress=input.progress,
         explain=_Explainer(dump).explain if dump else None,
     )

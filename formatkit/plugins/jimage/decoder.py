@@ -141,6 +141,7 @@ def _tree(input: Input, start: int) -> Node:
         name=Images.name,
         limits=input.limits,
         lazy=True,
+        keep_open=input.keep_open_for,
         progress=input.progress,
         explain=partial(_explain, input),
     )
