@@ -234,8 +234,8 @@ class Workspace(QStackedWidget):
         table = self.explorer.instances.table
         if not (table.listing and (sheet := table.model.sheet)):
             raise UsageError("there is no table to export; choose a format under Instances first")
-        if table.listing.is_partial:
-            raise UsageError("the table has only its first rows; export it once all are listed")
+        if table.listing.is_partial or sheet.source is not table.listing.table:
+            raise UsageError("the table does not have all its rows yet; export it once it does")
         write = partial(formatkit.write_csv if suffix == "csv" else formatkit.write_json_lines, sheet.table)
         self._ask_to_export("Export the table", table.listing.format, suffix, write)
 

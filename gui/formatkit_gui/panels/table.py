@@ -211,9 +211,10 @@ class TablePane(QWidget):
 
     def _standing(self) -> str:
         """Why the rows are not all that there are now, if they are not."""
-        if (listing := self.listing) and (listing.outdated or listing.is_partial):
-            what = "from before the edit" if listing.outdated else "only the first"
-            return f"{what}; {listing.problem or ('listing again…' if listing.outdated else 'listing the rest…')}"
+        if (listing := self.listing) and listing.outdated:
+            return f"from before the edit; {listing.problem or 'listing again…'}"
+        if listing and listing.is_partial:
+            return listing.problem or "and the rest are being listed…"
         return self._as_of
 
     def _refuse(self, message: str) -> None:

@@ -208,13 +208,15 @@ class TreeView(QTreeView):
             sharing = (row for _, row in rows if column != VALUE or self.items.text(row, MEANING))
             return metrics.horizontalAdvance(max([least, *(self.items.text(row, column) for row in sharing)], key=len))
 
-        name = plain.horizontalAdvance("a long name")
+        name = least_name = plain.horizontalAdvance("a long name")
         if rows:
             depth, longest = max(rows, key=lambda pair: 2 * pair[0] + len(pair[1].label))
             indent = (depth + 1) * self.indentation() + SWATCH_ROOM + ICON_ROOM * bool(self._navigator.damage.findings)
             name = max(name, indent + plain.horizontalAdvance(longest.label))
+            # In a deep tree the indentation alone may take the usual share.
+            least_name = min(least_name + max(depth for depth, _ in rows) * self.indentation(), room // 2)
         needs = {
-            NAME: min(name, room * 0.32),
+            NAME: min(name, max(least_name, room * 0.32)),
             VALUE: min(widest(VALUE, code, "Value"), room * 0.24),
             TYPE: min(widest(TYPE, plain, "Type"), room * 0.12),
         }

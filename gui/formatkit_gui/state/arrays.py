@@ -69,7 +69,7 @@ class ArrayTable(QObject):
 
     def _cancelled(self, channel: str) -> None:
         if channel == _CHANNEL and self.listing:
-            self._take(replace(self.listing, problem="the listing was cancelled; press F5 to run it again"))
+            self._take(replace(self.listing, problem="listing was cancelled; F5 runs it again"))
 
 
 def _nearest_array(selected: Item) -> Item | None:

@@ -152,6 +152,8 @@ class Navigator(QObject):
         if self._pending:
             self._navigate(*self._pending)
         elif self.outline:
+            # Reading on in the old tree would only slow down the new one.
+            self.reading_on.stop()
             self._renew(partial(self.locator.decode, self.outline.target))
 
     def _navigate(self, reach: Callable[[], Location], record: Callable[[], None], tries_again: bool = False) -> None:

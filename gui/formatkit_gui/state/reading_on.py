@@ -34,13 +34,17 @@ class ReadingOn(QObject):
         jobs.cancelled.connect(self._cancelled)
 
     def start(self, outline: Outline | None) -> None:
+        self.stop()
         self._outline, self._arrays_seen, self.is_cancelled = outline, 0, False
-        for channel in (_COUNTING, _CHECKING):
-            self._jobs.drop(channel)
         if outline:
             check = partial(walks.damage, outline)
             self._jobs.stream(_CHECKING, check, self._take_damage, label="Checking the tree")
             self.look()
+
+    def stop(self) -> None:
+        self.is_cancelled = True
+        for channel in (_COUNTING, _CHECKING):
+            self._jobs.drop(channel)
 
     def look(self) -> None:
         """More rows were made, among which may be an array that has no count."""
