@@ -72,7 +72,7 @@ def read(
     # Parsers, and all that goes through their trees, recurse.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_A_LEVEL * min(limits.depth, DEEPEST)))
     # A watch is to see every load, once.
-    eager_steps = EAGER_FIELDS if lazy and not memory.watches else None
+    eager_steps = EAGER_FIELDS if lazy and not (memory.watches and memory.eager_when_watched) else None
     reading = Reading(schema, limits, eager_steps, processes, progress)
     stream = Stream(reading, memory, at, size)
     root = reading.current = Span(FieldSpec(schema.id), None, stream)

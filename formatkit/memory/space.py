@@ -33,7 +33,8 @@ class Memory:
 
     `generation` grows whenever what was decoded earlier may be out of date. Set `check_alignment` to
     have integer accesses at unaligned addresses raise AlignmentError. For those of 8 bytes,
-    `check_long_alignment` decides instead, unless it is None.
+    `check_long_alignment` decides instead, unless it is None. While there is a watch, a spec's big arrays are read at
+    once so that it sees every load; unset `eager_when_watched` to have them stay lazy.
     """
 
     def __init__(self, endian: Endian = "little", word_size: int = 8, name: str = "input") -> None:
@@ -44,6 +45,7 @@ class Memory:
         self.name = name
         self.check_alignment = False
         self.check_long_alignment: bool | None = None
+        self.eager_when_watched = True
         self.generation = 0
         self._store = PageStore()
         self._quick = self._store.quick
