@@ -23,34 +23,47 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 import formatkit
 from benchmarks.inputs import Inputs
-from benchmarks.measure import Cost, Outcome, best_of, measure
+from benchmarks.measure import Cost, Outcome, at_most, best_of, measure, under
 from formatkit_gui import app
 from formatkit_gui.panels.mark_form import mark_of_selection
 from formatkit_gui.preferences import Preferences
 from formatkit_gui.smoothness import keep_smooth
 from formatkit_gui.state.request import Request
 from formatkit_gui.window import Window
-from tests.support import viewer_parcels
+from tests.support import viewer_parcels, viewer_records
 
 _MS_BETWEEN_REPAINTS = 250
 _UNTIL_USABLE = """
 import os, sys, pathlib, formatkit
 from formatkit_gui import app
 qt = app.application("offscreen")
-window = app.Window(formatkit.Registry(), app.Preferences(pathlib.Path(sys.argv[2])))
+window = app.Window(formatkit.Registry(), app.Preferences(pathlib.Path(sys.argv[1])))
 window.show()
-window.open(app.Request(sys.argv[1]))
-while window.workspace is None and window.jobs.busy:
+window.open(request := app.Request(*sys.argv[2:]))
+def is_usable():
+    return window.workspace and (window.workspace.session.navigator.outline or not request.format)
+while not is_usable() and window.jobs.busy:
     qt.processEvents(app.QEventLoop.WaitForMoreEvents)
 window.repaint()
-os._exit(window.workspace is None)
+os._exit(not is_usable())
 """
 
 
-def until_usable(core: Path, folder: Path) -> float:
-    """From the start of a new process to a window that has the input open and takes commands."""
-    command = [sys.executable, "-c", _UNTIL_USABLE, core, folder]
-    return best_of(3, lambda: measure(command, folder / "usable.out"))[0].cpu
+def until_usable(folder: Path, *request: Path | str) -> Cost:
+    """From the start of a new process to a window that has the input open, with its spec's tree, and takes commands."""
+    command = [sys.executable, "-c", _UNTIL_USABLE, folder, *request]
+    return best_of(3, lambda: measure(command, folder / "usable.out"))[0]
+
+
+def first_screens(folder: Path) -> Iterator[Outcome]:
+    """Of a user's spec on many records, beside the same spec on a thousand."""
+    for what, count, text, make in (
+        ("ten million fixed records", 10_000_000, viewer_records.FIXED_SPEC, viewer_records.fixed_bytes),
+        ("a million records of varying size", 1_000_000, viewer_records.VARYING_SPEC, viewer_records.varying_bytes),
+    ):
+        many, few = (viewer_records.save(folder, f"records{n}", make(n), text) for n in (count, 1000))
+        ours, theirs = (until_usable(folder, *request) for request in (many, few))
+        yield under(at_most(f"Viewer: the first screen of {what}", ours, "A thousand", theirs, 2), 150, "under 150 MB")
 
 
 def longest_stall(window: Window, action: Callable[[], object]) -> float:
@@ -144,7 +157,8 @@ def run(inputs: Inputs) -> Iterator[Outcome]:
     gc.collect()  # What earlier benchmarks left in this process is not the viewer's garbage.
     app.application("offscreen")
     folder, big = inputs.folder, f"{formatkit.byte_count(inputs.big_core.stat().st_size)} core"
-    yield within(f"Viewer, {big}: until the window is usable", until_usable(inputs.big_core, folder), 1)
+    yield within(f"Viewer, {big}: until the window is usable", until_usable(folder, inputs.big_core).cpu, 1)
     yield from outcomes(big, inputs.big_core, formatkit.Registry(), folder)
     crowd = formatkit.Registry({"crowd": viewer_parcels.Plugin(viewer_parcels.Crowd())})
     yield from outcomes("a million rows", viewer_parcels.save_core(folder / "crowd.core"), crowd, folder)
+    yield from first_screens(folder)

@@ -1,6 +1,8 @@
 """Draws the manual's pictures anew from the bundled sample: `python docs/images/draw.py`."""
 
+import gzip
 import os
+import random
 import struct
 import tempfile
 from dataclasses import replace
@@ -34,6 +36,17 @@ types:
       - {id: price, type: f4}
 """
 ITEMS = [(b"bolt", 400, 0.25), (b"nut", 380, 0.125), (b"washer", 900, 0.0625), (b"hinge", 12, 3.5), (b"latch", 7, 6)]
+
+
+def firmware():
+    """Some text, a table of numbers, and packed data."""
+    chance = random.Random(1)
+    texts = b"FWv2\0\0\0\1Pump controller, revision 14\0\0" + "Pressure too low".encode("utf-16-le") + bytes(2)
+    texts += b"".join(b"\1\2valve_%d_timeout\0" % number for number in range(40))
+    table = b"".join(struct.pack("<IHH", number, chance.randrange(32), 0) for number in range(3000))
+    packed = gzip.compress(chance.randbytes(20_000), mtime=0)
+    return texts + table + bytes(6000) + packed + bytes(4000) + SPEC.encode() * 30
+
 
 app.application("offscreen")
 with tempfile.TemporaryDirectory() as folder:
@@ -78,4 +91,10 @@ with tempfile.TemporaryDirectory() as folder:
     window.workspace.reveal("spec")
     window.workspace.go_to("items[1].price")
     save("spec")
+    window.workspace.explorer.reset_layout()
+    window.workspace.show_array()
+    save("array")
+    Path("firmware.bin").write_bytes(firmware())
+    window.open(Request("firmware.bin"))
+    save("unknown")
     window.close_at_once()

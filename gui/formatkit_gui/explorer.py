@@ -113,6 +113,12 @@ class Explorer(QMainWindow):
         if focus:
             self.panel(name).setFocus()
 
+    def arrange_for_bytes(self) -> None:
+        """For a file with no format, which has strings but neither a table nor a spec yet."""
+        for name in ("instances", "spec"):
+            self.docks[name].hide()
+        self.reveal("strings", focus=False)
+
     def reset_layout(self) -> None:
         self._place_docks()
         self._size_docks()

@@ -292,6 +292,9 @@ class Workspace(QStackedWidget):
             session.navigator.go_to(request.at)
         else:
             self._take_fit(first, request.options)
+            if session.recognition.is_unknown:
+                self.explore()
+                self.explorer.arrange_for_bytes()
         if request.scan:
             session.survey.start()
 
@@ -303,9 +306,7 @@ class Workspace(QStackedWidget):
             session.navigator.show(Target(fit.formats[0].name, None, options))
             return
         session.navigator.begin()
-        if session.recognition.is_unknown:
-            self.reveal("strings", focus=False)
-        elif fit.faults:
+        if fit.faults and not session.recognition.is_unknown:
             session.problem.emit("; ".join(fit.faults))
 
     def _begin_anyway(self, message: str) -> None:

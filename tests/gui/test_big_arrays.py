@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from formatkit.kaitai.deferred import Deferred
+from formatkit.kaitai.elements import DeferredElements
 from formatkit_gui.jobs import checkpoint
 from formatkit_gui.panels.tree_model import SIZE, VALUE
 from formatkit_gui.state import reading_on, walks
@@ -121,6 +122,15 @@ def test_a_watch_keeps_the_place_though_the_buckets_change(start, names):
     user.go_to("records[12345].name")
     user.press("F9", "Return")
     assert (user.path, user.node_cells("records[12345].name")[VALUE]) == ("records[12345].name", '"n12345"')
+
+
+def test_a_big_file_stays_lazy_under_a_watch(start, tmp_path):
+    data = viewer_records.fixed_bytes(100_000)
+    user = start().open(*viewer_records.save(tmp_path, "readings", data, viewer_records.FIXED_SPEC))
+    user.go_to("records[90000].weight")
+    user.press("F9", "Return")
+    assert isinstance(user.session.navigator.outline.root.node["records"].children, DeferredElements)
+    assert any("records[90000].weight" in row for row in user.cells(user.panels.watches.log))
 
 
 def test_two_big_trees_are_compared(start, tmp_path):

@@ -51,6 +51,10 @@ def varying_records(count):
     return [struct.pack("<IB", number, len(name)) + name for number, name in enumerate(names)]
 
 
+def varying_bytes(count):
+    return b"".join(varying_records(count))
+
+
 def save(folder, name, data, spec):
     """Returns the arguments that open the file with its spec."""
     (folder / f"{name}.bin").write_bytes(data)

@@ -78,8 +78,9 @@ class EntropyStrip(QWidget):
         look = colours()
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(look.window))
-            if self._entropy and self._whole:
+            if self._entropy:
                 painter.drawPixmap(0, 0, self._bars(self._entropy))
+            if self._entropy and self.marker().height() < self.height():
                 painter.setPen(QColor(look.text))
                 painter.setBrush(faded(look.text, 0.12))
                 painter.drawRect(self.marker().adjusted(0, 0, -1, -1))

@@ -46,7 +46,12 @@ class TreeCells(QStyledItemDelegate):
             painter.fillRect(cell, QColor(look.selected))
         room = cell.adjusted(MARGIN if column else 2, 0, -MARGIN, 0)
         text_of = self._model.text
-        if column in (VALUE, MEANING) and not (text_of(item, VALUE) and text_of(item, MEANING)):
+        if item.span and column in (NAME, VALUE, MEANING):
+            # A bucket has only its range, which would mislead if it were cut.
+            room.setLeft(self._view.visualRect(self._model.index_of(item)).left() + 2)
+            room.setRight(self._view.viewport().width())
+            column = NAME
+        elif column in (VALUE, MEANING) and not (text_of(item, VALUE) and text_of(item, MEANING)):
             # Each of the two cells paints its own part of the text, since either may be repainted alone.
             value_width, meaning_width = self._view.columnWidth(VALUE), self._view.columnWidth(MEANING)
             room.adjust(-value_width * (column == MEANING), 0, meaning_width * (column == VALUE), 0)

@@ -210,7 +210,8 @@ class TreeView(QTreeView):
 
         name = least_name = plain.horizontalAdvance("a long name")
         if rows:
-            depth, longest = max(rows, key=lambda pair: 2 * pair[0] + len(pair[1].label))
+            named = ((depth, row) for depth, row in rows if not row.span)
+            depth, longest = max(named, key=lambda pair: 2 * pair[0] + len(pair[1].label))
             indent = (depth + 1) * self.indentation() + SWATCH_ROOM + ICON_ROOM * bool(self._navigator.damage.findings)
             name = max(name, indent + plain.horizontalAdvance(longest.label))
             # In a deep tree the indentation alone may take the usual share.

@@ -14,6 +14,7 @@ from formatkit import Archive, Input, Memory, Region
 _SHORTEST_GAP = 64
 _PAGE = 4096
 _LEAST_DIGITS = 6
+_MOST_READ_FOR_A_WATCH = 1 << 20
 
 
 class Row(NamedTuple):
@@ -119,6 +120,8 @@ class Space:
         self.input = input
         self.member = member
         self.map = SpaceMap(memory)
+        # To show a watch every load of ten million records would take minutes and gigabytes.
+        memory.eager_when_watched = self.map.present <= _MOST_READ_FOR_A_WATCH
 
 
 class Spaces:
