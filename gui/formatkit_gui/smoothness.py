@@ -17,6 +17,8 @@ _SWITCH_SECONDS = 0.0005
 _QUIET_SECONDS = 3
 _LONGEST_WAIT_SECONDS = 300
 _MOST_GROWTH = 2
+# More than a pass over a big array holds at a time, so that its elements die young and need no full collection.
+_OBJECTS_BETWEEN_COLLECTIONS = 6000
 
 
 def keep_smooth(jobs: Jobs, parent: QObject) -> None:
@@ -26,8 +28,8 @@ def keep_smooth(jobs: Jobs, parent: QObject) -> None:
     """
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.callbacks.append(give_way_after_collection)
-    young, middle, _ = gc.get_threshold()
-    gc.set_threshold(young, middle, NEVER)
+    _, middle, _ = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, middle, NEVER)
     collected_at, blocks_left = time.monotonic(), sys.getallocatedblocks()
 
     def collect_if_due() -> None:

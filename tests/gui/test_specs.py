@@ -172,7 +172,7 @@ def test_decode_as_takes_a_spec_once_it_is_mended(start, file, spec):
 
 
 def test_edits_leave_no_more_than_two_big_trees_behind(user, monkeypatch):
-    monkeypatch.setattr(locator, "_COLLECTIONS_OF_A_BIG_TREE", -1)
+    monkeypatch.setattr(locator, "_OBJECTS_OF_A_BIG_TREE", float("-inf"))
     outlines = []
     gc.disable()
     try:

@@ -141,7 +141,9 @@ class TablePane(QWidget):
         if self._opens_first and len(sheet.table):
             self.view.pick(0)
         elif self.listing and self.listing.array:
-            self._follow_element(seeks=old is None or old.query != sheet.query)
+            # The selected element may be among the rows that have only now come.
+            has_more = old is not None and not had_row and len(sheet.source) > len(old.source)
+            self._follow_element(seeks=old is None or old.query != sheet.query or has_more)
         elif old and had_row and not (old.query.group or sheet.query.group) and old.query.filter != sheet.query.filter:
             self._follow_tree(lost=self._open_first_or_none)
         else:

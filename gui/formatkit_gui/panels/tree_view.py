@@ -215,7 +215,7 @@ class TreeView(QTreeView):
             indent = (depth + 1) * self.indentation() + SWATCH_ROOM + ICON_ROOM * bool(self._navigator.damage.findings)
             name = max(name, indent + plain.horizontalAdvance(longest.label))
             # In a deep tree the indentation alone may take the usual share.
-            least_name = min(least_name + max(depth for depth, _ in rows) * self.indentation(), room // 2)
+            least_name = min(least_name + max(depth for depth, _ in rows) * self.indentation(), round(room * 0.46))
         needs = {
             NAME: min(name, max(least_name, room * 0.32)),
             VALUE: min(widest(VALUE, code, "Value"), room * 0.24),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import sys
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,8 +19,7 @@ from formatkit_gui.state.specs import Specs
 
 _ROWS_OPENED = 28
 _MOST_ROWS_OPENED = 1500
-# A tree that takes so many collections of the middle generation to make has a few hundred thousand objects.
-_COLLECTIONS_OF_A_BIG_TREE = 30
+_OBJECTS_OF_A_BIG_TREE = 500_000
 
 
 class ByteRange(NamedTuple):
@@ -80,11 +80,11 @@ class Locator:
         if self._left_a_big_tree:
             # Trees have cycles, so the last but one would stay until the window is idle.
             gc.collect()
-        before = _middle_collections()
+        before = sys.getallocatedblocks()
         try:
             return Outline(target, format, input, space, input.decode(format, target.at, **target.options))
         finally:
-            self._left_a_big_tree = _middle_collections() - before > _COLLECTIONS_OF_A_BIG_TREE
+            self._left_a_big_tree = sys.getallocatedblocks() - before > _OBJECTS_OF_A_BIG_TREE
 
     def reach(self, target: Target, start: int | None, size: int | None) -> Location:
         outline = self.decode(target)
@@ -121,11 +121,6 @@ class Locator:
 
     def restore(self, entry: HistoryEntry) -> Location:
         return reopened(self.decode(entry.target), entry) if entry.target else Location(None, None, entry.byte_range)
-
-
-def _middle_collections() -> int:
-    count: int = gc.get_stats()[1]["collections"]
-    return count
 
 
 def array_at(outline: Outline, place: ArrayPlace) -> Item:
