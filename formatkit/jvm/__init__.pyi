@@ -5,6 +5,7 @@ from .bytecode import Instruction as Instruction
 from .bytecode import Operand as Operand
 from .bytecode import disassemble as disassemble
 from .bytecode import instruction_at as instruction_at
+from .bytecode import instruction_text as instruction_text
 from .damage import Damage as Damage
 from .damage import Found as Found
 from .damage import Unreadable as Unreadable

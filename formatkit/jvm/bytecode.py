@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -221,6 +221,21 @@ def _switch(code: bytes | bytearray, bci: int, at: int) -> Instruction:
         ints = 2 + len(pairs)
     targets = tuple(bci + offset for offset in (default, *offsets))
     return Instruction(bci, start + ints * _INT_SIZE - bci, opcode, targets=targets, keys=keys)
+
+
+def instruction_text(instruction: Instruction, constant_text: Callable[[int], str]) -> str:
+    """As `javap -c` has it, such as `getfield #7 // Field size:I`. Of a switch, it is the first line."""
+    name, keys = instruction.name + ("_w" if instruction.wide else ""), instruction.keys
+    if keys is not None:
+        return f"{name} // {f'{keys[0]} to {keys[-1]}' if name == 'tableswitch' else len(keys)}"
+    if instruction.constant is not None:
+        value = 0 if name == "invokedynamic" else instruction.value
+        operands = f"#{instruction.constant}" + ("" if value is None else f", {value}")
+        return f"{name} {operands} // {constant_text(instruction.constant)}"
+    if name == "newarray":
+        return f"{name} {ARRAY_TYPES.get(instruction.value or 0, instruction.value)}"
+    numbers = instruction.targets or [getattr(instruction, operand.name) for operand in instruction.operands]
+    return f"{name} {', '.join(map(str, numbers))}".rstrip()
 
 
 def stray_branch(instructions: Sequence[Instruction], at: int = 0) -> BadDataError | None:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import re
+from functools import partial
 
-from formatkit.jvm import ARRAY_TYPES, Instruction, hotspot
+from formatkit import jvm
+from formatkit.jvm import Instruction, hotspot
 from formatkit.jvm.hotspot import ConstantPool, PoolTag
 from formatkit.lazy import numpy as np
 
@@ -40,17 +42,7 @@ def modifiers(access_flags: int) -> str:
 
 def instruction_text(vm: hotspot.Vm, pool: ConstantPool, instruction: Instruction) -> str:
     """Such as `getfield #7 // Field size:I`. Of a switch, it is the first line."""
-    name, keys = instruction.name + ("_w" if instruction.wide else ""), instruction.keys
-    if keys is not None:
-        return f"{name} // {f'{keys[0]} to {keys[-1]}' if name == 'tableswitch' else len(keys)}"
-    if instruction.constant is not None:
-        value = 0 if name == "invokedynamic" else instruction.value
-        operands = f"#{instruction.constant}" + ("" if value is None else f", {value}")
-        return f"{name} {operands} // {constant_text(vm, pool, instruction.constant)}"
-    if name == "newarray":
-        return f"{name} {ARRAY_TYPES.get(instruction.value or 0, instruction.value)}"
-    numbers = instruction.targets or [getattr(instruction, operand.name) for operand in instruction.operands]
-    return f"{name} {', '.join(map(str, numbers))}".rstrip()
+    return jvm.instruction_text(instruction, partial(constant_text, vm, pool))
 
 
 def constant_text(vm: hotspot.Vm, pool: ConstantPool, index: int) -> str:
