@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from formatkit.errors import BadDataError, FaultError, FormatkitError, is_missing
 
@@ -16,7 +17,8 @@ class Finding:
 
     `at` is the instance that it concerns, as `list` gives it, and `damage_at` and `damage_size` are the
     wrong bytes. What only follows from another finding, or from pages that a dump lacks, is a warning.
-    `format`, `path` and `member` are filled in where a format leaves them out.
+    `format`, `path` and `member` are filled in where a format leaves them out. `facts` are further keys
+    for `check --json`. One that `is_summary` tells what a check had to leave open, and is no damage.
     """
 
     severity: Severity
@@ -29,6 +31,8 @@ class Finding:
     format: str = ""
     path: str = ""
     member: str | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    is_summary: bool = False
 
     @classmethod
     def from_error(cls, error: FormatkitError, what: str = "", at: int | None = None) -> Finding:

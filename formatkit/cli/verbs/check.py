@@ -32,8 +32,10 @@ def run(args: argparse.Namespace, console: Console) -> int:
     errors = sum(finding.severity == "error" for finding in findings)
     if args.json:
         for finding in findings:
-            console.line(export.encode(export.finding_json(finding)))
+            console.line(export.encode(export.finding_json(finding) | dict(finding.facts)))
     else:
+        summaries = [finding for finding in findings if finding.is_summary]
+        findings = [finding for finding in findings if not finding.is_summary]
         shown = findings if args.all else findings[:_FINDINGS_SHOWN]
         for finding in shown:
             _write(finding, console)
@@ -41,6 +43,8 @@ def run(args: argparse.Namespace, console: Console) -> int:
             console.line(console.paint(f"… {len(findings) - len(shown):,} more not shown; use --all or --json", "dim"))
         tally = f"{plural(errors, 'error')} and {plural(len(findings) - errors, 'warning')}"
         console.line(console.paint(f"{tally} in {', '.join(checked) or 'no format'}", "bold"))
+        for summary in summaries:
+            console.line(console.paint(summary.message))
     if skipped:
         console.note(f"formatkit: note: not checked without --deep: {', '.join(skipped)}")
     for name, reason in unavailable.items():
