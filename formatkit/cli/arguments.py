@@ -113,6 +113,8 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     add("--member", metavar="NAME", help="one file of an archive or folder")
     add("--sysroot", metavar="DIR", **many, help="a folder with the files that the dump names")
     add("--hs-err", metavar="FILE", help="the VM's report of the crash")
+    add("--classpath", metavar="PATH", **many, help="the classes that the input's refer to, as for java")
+    add("--jdk", metavar="PATH", help="the JDK that they run on (JAVA_HOME, or that of java)")
     add("--watch", metavar="ADDR[:LEN]", type=watched_range, **many, help="trace each access to a range")
     add("--patch", metavar="ADDR=HEX", type=_patch, **many, help="read as if these bytes were there")
     add = parser.add_argument_group("limits").add_argument
@@ -125,7 +127,7 @@ def open_keywords(args: argparse.Namespace) -> dict[str, Any]:
     """What the input options say, as keywords for `formatkit.open`."""
     limits = Limits(**{limit.name: getattr(args, f"max_{limit.name}") for limit in dataclasses.fields(Limits)})
     plain = {name: getattr(args, name) for name in ("base", "endian", "word_size", "raw", "member", "hs_err")}
-    return plain | {"sysroots": args.sysroot, "limits": limits}
+    return plain | {"sysroots": args.sysroot, "limits": limits, "classpath": args.classpath, "jdk": args.jdk}
 
 
 def load_registry(console: Console) -> Registry:

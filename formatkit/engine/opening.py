@@ -33,18 +33,24 @@ def open(
     limits: Limits | None = None,
     registry: Plugins | None = None,
     progress: Progress = no_progress,
+    classpath: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
+    jdk: str | os.PathLike[str] | None = None,
 ) -> Input:
     """Open a file, a folder, "-", "pid:N" or "hex:DIGITS", or take bytes or a Memory as they are.
 
     `base`, `endian` and `word_size` describe raw bytes, and `raw` takes a file as such whatever it
     looks like. `member` picks one file of an archive or folder. `sysroots` are folders or zips that hold
-    the files which a dump names, and `hs_err` is the VM's report of the crash.
+    the files which a dump names, and `hs_err` is the VM's report of the crash. `classpath`, as for `java`,
+    and `jdk` have the classes that those of the input refer to.
     """
     registry = registry or Registry()
     if isinstance(sysroots, str | os.PathLike):
         sysroots = [sysroots]
     paths = tuple(map(Path, sysroots)), Path(hs_err) if hs_err else None
-    settings = Settings(base, endian, word_size, raw, *paths, limits or Limits(), member)
+    if jdk and not os.path.exists(jdk):
+        raise UsageError(f"there is no {os.fspath(jdk)}; --jdk takes a JDK's home, lib/modules, jmods or rt.jar")
+    classes = _entries(classpath), Path(jdk) if jdk else None
+    settings = Settings(base, endian, word_size, raw, *paths, limits or Limits(), member, *classes)
     if isinstance(location, Memory):
         name, source = location.name, Source("raw", location)
     elif isinstance(location, bytes):
@@ -60,6 +66,11 @@ def open(
         return opened
     with opened:
         return opened.member(member)
+
+
+def _entries(classpath: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> tuple[Path, ...]:
+    parts = [classpath] if isinstance(classpath, str | os.PathLike) else classpath
+    return tuple(Path(entry) for part in parts for entry in os.fspath(part).split(os.pathsep) if entry)
 
 
 def _open_location(registry: Plugins, location: str, opening: Opening) -> Source:

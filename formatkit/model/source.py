@@ -29,6 +29,8 @@ class Settings:
     hs_err: Path | None = None
     limits: Limits = field(default_factory=Limits)
     member: str | None = None
+    classpath: tuple[Path, ...] = ()
+    jdk: Path | None = None
 
 
 @dataclass(frozen=True)
