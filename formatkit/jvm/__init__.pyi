@@ -15,6 +15,14 @@ from .damage import or_none as or_none
 from .jvms import decode_modified_utf8 as decode_modified_utf8
 from .jvms import decode_name as decode_name
 from .jvms import opcode_name as opcode_name
+from .verifier.classes import ClassVerifier as ClassVerifier
+from .verifier.frames import Handler as Handler
+from .verifier.frames import MethodCode as MethodCode
+from .verifier.frames import TypeFrame as TypeFrame
+from .verifier.frames import Variable as Variable
+from .verifier.frames import VerifyError as VerifyError
+from .verifier.types import ClassOutline as ClassOutline
+from .verifier.types import locals_on_entry as locals_on_entry
 from .vm import BaseVm as BaseVm
 from .vm import linked_list as linked_list
 from .vm import signed as signed

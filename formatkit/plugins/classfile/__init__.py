@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from formatkit import AT, MEMBER, Column, Format, Input, Place, hookimpl, lazy
+from formatkit import AT, MEMBER, CodeListing, Column, Format, Input, Place, hookimpl, lazy
 from formatkit.plugins.stackmap.provider import StackMap, StackMapProvider
 
 MAGIC = b"\xca\xfe\xba\xbe"
@@ -29,6 +29,7 @@ class ClassFiles(Format):
         MEMBER,
     )
     identity = ("name",)
+    views = (CodeListing("Bytecode", ("methods[*].attributes[*].info.instructions",)),)
     reads_user_data = False
 
     decode = lazy.function(f"{__name__}.decoder:decode")
@@ -49,6 +50,7 @@ class ClassFileStackMaps(StackMapProvider):
     reads_user_data = False
 
     stack_maps = lazy.function(f"{__name__}.decoder:stack_maps")
+    check = lazy.function(f"{__name__}.verification:check")
 
     def applies(self, input: Input) -> bool:
         return ClassFiles().applies(input)

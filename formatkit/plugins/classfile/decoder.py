@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import formatkit
@@ -11,23 +10,23 @@ from formatkit import (
     MEMBER,
     BadDataError,
     Finding,
-    FormatkitError,
     Input,
-    InputError,
     Link,
     Node,
     Options,
     Place,
     Table,
     UsageError,
+    jvm,
     lazy,
 )
 from formatkit.jvm import decode_modified_utf8, decode_name
-from formatkit.plugins.classfile import ClassFiles, class_members, is_class_file
-from formatkit.plugins.classfile.reader import ClassFile, release_of
+from formatkit.plugins.classfile import ClassFiles
+from formatkit.plugins.classfile.reader import ClassFile, classes, only_class, release_of
 from formatkit.plugins.stackmap.provider import StackMap
 
 _PARSER = lazy.module("formatkit.plugins.classfile.class_file_ksy")
+_add_instructions: Callable[..., None] = lazy.function("formatkit.plugins.classfile.verification:add_instructions")
 _CLASSES_A_BATCH = 512
 _TITLE_FIELDS = ("attribute_name_index", "name_index", "descriptor_index", "class_index", "inner_class_index")
 
@@ -46,44 +45,21 @@ _FLAGS = {
 }
 
 
-def _only_class(input: Input) -> ClassFile:
-    size = input.memory.present(input.start)
-    input.limits.require("string", size, "the size of the class file")
-    return ClassFile(input.memory.read(input.start, size), input.start)
-
-
-def _classes(input: Input) -> Iterator[ClassFile | Finding]:
-    """Each class, or the reason why it can't be read."""
-    if (archive := input.source.archive) is None:
-        if not is_class_file(input):
-            raise InputError(f"{input.name} is no class file, folder, jar or jmod; `formatkit info` says what it is")
-        yield _only_class(input)
-        return
-    names = class_members(input)
-    for done, name in enumerate(names):
-        input.progress("reading classes", done, len(names))
-        try:
-            yield ClassFile(archive.read(name), input.settings.base or 0, name)
-        except FormatkitError as error:
-            yield replace(Finding.from_error(error), member=name)
-
-
 def check(input: Input) -> Iterator[Finding]:
-    for found in _classes(input):
+    for found in classes(input):
         yield from [found] if isinstance(found, Finding) else found.check()
 
 
 def stack_maps(input: Input) -> Iterator[StackMap | Finding]:
     # The damage is the class file's own, and `classfile` reports it as the error.
-    for found in _classes(input):
-        for finding in [found] if isinstance(found, Finding) else found.findings:
-            yield replace(finding, severity="warning")
+    for found in classes(input):
+        yield from jvm.as_warnings([found] if isinstance(found, Finding) else found.findings)
         if isinstance(found, ClassFile):
             yield from found.stack_maps
 
 
 def places(input: Input, address: int) -> Iterator[Place]:
-    found = _only_class(input)
+    found = only_class(input)
     if found.at <= address < found.at + len(found.data):
         yield Place(ClassFiles.name, found.at, len(found.data), f"class {found.name or '?'}")
 
@@ -92,7 +68,7 @@ def batches(input: Input, options: Options) -> Iterator[Table]:
     columns = [column for column in ClassFiles.columns if input.source.archive or column != MEMBER]
     rows: list[dict[str, Any]] = []
     findings: list[Finding] = []
-    for found in _classes(input):
+    for found in classes(input):
         if isinstance(found, Finding):
             findings.append(found)
             continue
@@ -129,6 +105,8 @@ def decode(input: Input, at: int | None, options: Options) -> Node:
     found = ClassFile(input.memory.peek(at, input.memory.present(at, input.limits.string)).data, at)
     _Describer(input, found, is_whole).describe(root, "")
     root.text = found.name
+    if is_whole and found.is_sound:
+        _add_instructions(input, found, root)
     if version := root.get("major_version"):
         release = release_of(found.major_version or 0)
         version.text = release and f"Java {release}"

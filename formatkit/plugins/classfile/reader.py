@@ -1,31 +1,33 @@
-"""A quick reader of class files (JVMS chapter 4), for listings. ksy/class_file.ksy builds the trees."""
+"""A quick reader of class files (JVMS chapter 4), for listings and checks. ksy/class_file.ksy builds the trees."""
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from formatkit import BadDataError, Finding, plural
+from formatkit import BadDataError, Finding, FormatkitError, Input, InputError, jvm, plural
 from formatkit.jvm import decode_modified_utf8, decode_name
-from formatkit.plugins.classfile import MAGIC, NEWEST_VERSION, OLDEST_VERSION
+from formatkit.plugins.classfile import MAGIC, NEWEST_VERSION, OLDEST_VERSION, class_members, is_class_file
 from formatkit.plugins.stackmap.provider import StackMap
 
 UTF8, CLASS, NAME_AND_TYPE = 1, 7, 12
+FIRST_WITH_STACK_MAPS = 50
 
 _COUNT_AT = 8
-_FIRST_WITH_STACK_MAPS = 50
 _FIRST_WITH_PREVIEWS, _PREVIEW = 56, 0xFFFF
 _NUMBERS = {3: ">i", 4: ">f", 5: ">q", 6: ">d"}
 _SIZES = {3: 5, 4: 5, 5: 9, 6: 9, 7: 3, 8: 3, 9: 5, 10: 5, 11: 5, 12: 5, 15: 4, 16: 3, 17: 5, 18: 5, 19: 3, 20: 3}
 _SIZE_OF_TAG = tuple(_SIZES.get(tag, 0) for tag in range(256))
 _MEMBER_REFS = (9, 10, 11)
+_FIRST_VERSION_OF_TAG = {15: 51, 16: 51, 17: 55, 18: 51}
 # In a MethodHandle, a Dynamic and an InvokeDynamic, other numbers stand before the index that leads to their text.
 _TEXT_INDEX_AT = {15: 2, 17: 3, 18: 3}
 _WIDE = 9
 # No sound constant is further than this from its text: handle, member, class, name.
 _LONGEST_CHAIN = 4
-_ACC_STATIC = 0x8
+_ACC_PROTECTED, _ACC_STATIC, _ACC_FINAL, _ACC_INTERFACE = 0x4, 0x8, 0x10, 0x200
+_HANDLER, _VARIABLE, _LINE = (struct.Struct(f">{fields}H") for fields in (4, 5, 2))
 _u2 = struct.Struct(">H").unpack_from
 _u4 = struct.Struct(">I").unpack_from
 _four_u2 = struct.Struct(">HHHH").unpack_from
@@ -51,6 +53,10 @@ class ConstantPool:
         # The Utf8 constants decoded so far.
         self.texts: dict[int, str] = {}
         self._class_names: dict[int, str] = {}
+        self._references: dict[int, tuple[str, str, str]] = {}
+
+    def __len__(self) -> int:
+        return len(self._positions)
 
     def index(self) -> int:
         """Find every constant, and return the position after the last. IndexError if the data ends first."""
@@ -92,6 +98,28 @@ class ConstantPool:
                         decode_modified_utf8(raw)
                     except UnicodeDecodeError:
                         yield BadDataError(f"constant #{slot} is not modified UTF-8", self._base + start, length)
+
+    def too_new(self, major_version: int) -> Iterator[BadDataError]:
+        """One for each kind of constant that came only with a later version."""
+        for tag, first_version in _FIRST_VERSION_OF_TAG.items():
+            slots = range(len(self)) if major_version < first_version else ()
+            if slot := next((slot for slot in slots if self.tag(slot) == tag), None):
+                message = f"constant #{slot} has the tag {tag}, which needs version {first_version}"
+                yield BadDataError(message, self._base + self._positions[slot], 1)
+
+    def tag(self, index: int) -> int:
+        """0 if there is no such constant."""
+        position = self._positions[index] if index < len(self._positions) else 0
+        return position and self._data[position]
+
+    def reference(self, index: int) -> tuple[str, str, str]:
+        """The class, name and descriptor of a field, a method or, with an empty class, a dynamic constant or call."""
+        if (reference := self._references.get(index)) is None:
+            position = self._position(index)
+            holder = self.class_name(self._u2(position + 1)) if self._data[position] in _MEMBER_REFS else ""
+            pair = self._position(self._u2(position + 3), NAME_AND_TYPE, "name and type")
+            reference = self._references[index] = holder, self.text(self._u2(pair + 1)), self.text(self._u2(pair + 3))
+        return reference
 
     def class_name(self, index: int) -> str:
         if (name := self._class_names.get(index)) is None:
@@ -149,6 +177,10 @@ class ClassFile:
         self.stack_maps: list[StackMap] = []
         self.findings: list[Finding] = []
         self._part = "header"
+        # Where the class's access flags are, each field and method, and each method with the body of its Code.
+        self._flags_at = 0
+        self._members: list[int] = []
+        self._bodies: list[tuple[int, int]] = []
         try:
             self.end = self._read()
         except (IndexError, struct.error):
@@ -168,7 +200,66 @@ class ClassFile:
         """All findings, with those that take a look at every constant."""
         for error in self.pool.encoding_faults():
             self._report(error)
+        for error in self.pool.too_new(self.major_version or 0) if self.end else ():
+            self._report(error)
         return self.findings + self.surplus()
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether its structure is, so that `outline`, `members` and `methods` can read it."""
+        return all(finding.severity != "error" for finding in self.findings)
+
+    def outline(self, members: Callable[[], Mapping[tuple[str, str], bool] | None]) -> jvm.ClassOutline:
+        """Raises BadDataError if an index leads nowhere, as `members` and `methods` do."""
+        flags, _, _, count = _four_u2(self.data, self._flags_at)
+        interfaces = tuple(map(self.pool.class_name, struct.unpack_from(f">{count}H", self.data, self._flags_at + 8)))
+        is_interface, is_final = bool(flags & _ACC_INTERFACE), bool(flags & _ACC_FINAL)
+        return jvm.ClassOutline(self.name or "", self.superclass, interfaces, is_interface, is_final, members)
+
+    def members(self) -> dict[tuple[str, str], bool]:
+        """Whether each field and method, by name and descriptor, is protected."""
+        text, headers = self.pool.text, (_four_u2(self.data, position) for position in self._members)
+        return {(text(name), text(descriptor)): bool(flags & _ACC_PROTECTED) for flags, name, descriptor, _ in headers}
+
+    def methods(self) -> Iterator[jvm.MethodCode]:
+        """Those that have code."""
+        return (self._method_code(method, body) for method, body in self._bodies)
+
+    def _method_code(self, method: int, body: int) -> jvm.MethodCode:
+        data, text = self.data, self.pool.text
+        flags, name_index, descriptor_index, _ = _four_u2(data, method)
+        max_stack, max_locals, code_length = struct.unpack_from(">HHI", data, body)
+        code_end = body + 8 + code_length
+        handlers = [jvm.Handler._make((*fields, at)) for at, fields in self._entries(code_end, len(data), _HANDLER)]
+        position = code_end + 2 + _HANDLER.size * len(handlers) + 2
+        tables, variables, lines = [], [], []
+        for _ in range(_u2(data, position - 2)[0]):
+            attribute_name, length = _attribute_header(data, position)
+            start, position = position + 6, position + 6 + length
+            match text(attribute_name):
+                case "StackMapTable" if (self.major_version or 0) >= FIRST_WITH_STACK_MAPS:
+                    tables.append((self.at + start, data[start:position]))
+                case "LineNumberTable":
+                    lines += [(pc, at) for at, (pc, _) in self._entries(start, position, _LINE)]
+                case "LocalVariableTable":
+                    for at, (pc, span, _, descriptor, slot) in self._entries(start, position, _VARIABLE):
+                        size = 2 if text(descriptor) in ("J", "D") else 1
+                        variables.append(jvm.Variable(pc, span, slot, size, at))
+        name = text(name_index)
+        # Before version 51, a class's initializer need not say that it is static.
+        is_static = bool(flags & _ACC_STATIC) or name == "<clinit>"
+        return jvm.MethodCode(
+            name, text(descriptor_index), is_static, self.at + body, max_stack, max_locals,
+            data[body + 8 : code_end], handlers, tables, variables, max(lines, default=None),
+        )  # fmt: skip
+
+    def _entries(self, start: int, end: int, layout: struct.Struct) -> Iterator[tuple[int, tuple[int, ...]]]:
+        """The address and the fields of each entry of a table that starts with their number."""
+        count, first = int.from_bytes(self.data[start : start + 2]), start + 2
+        if (stop := first + count * layout.size) > end:
+            raise BadDataError(f"an attribute has no room for {plural(count, 'entry', 'entries')}", self.at + start, 2)
+        addresses = range(self.at + first, self.at + stop, layout.size)
+        return zip(addresses, layout.iter_unpack(self.data[first:stop]), strict=True)
 
     def _report(self, error: BadDataError) -> None:
         self.findings.append(replace(Finding.from_error(error, at=self.at), member=self.member))
@@ -186,7 +277,7 @@ class ClassFile:
             problem = f"there is no version {version}: from {_FIRST_WITH_PREVIEWS} on, the minor is 0 or {_PREVIEW}"
             self._report(BadDataError(problem, self.at + 4, 2))
         self._part = "constant pool"
-        position = self.pool.index()
+        position = self._flags_at = self.pool.index()
         _, this_class, super_class, interface_count = _four_u2(data, position)
         self.name = self._name(self.pool.class_name, this_class, position + 2)
         self.superclass = self._name(self.pool.class_name, super_class, position + 4) if super_class else None
@@ -195,6 +286,7 @@ class ClassFile:
         (self.field_count,) = _u2(data, position)
         position += 2
         for _ in range(self.field_count):
+            self._members.append(position)
             position = self._skip_attributes(position + 6)
         self._part = "methods"
         (self.method_count,) = _u2(data, position)
@@ -217,6 +309,7 @@ class ClassFile:
         data, names = self.data, self.pool.texts
         for _ in range(count):
             method, position = position, position + 8
+            self._members.append(method)
             for _ in range((data[method + 6] << 8) | data[method + 7]):
                 name_index, length = _attribute_header(data, position)
                 start, position = position + 6, position + 6 + length
@@ -226,6 +319,7 @@ class ClassFile:
 
     def _read_code(self, method: int, start: int, end: int) -> None:
         data, names = self.data, self.pool.texts
+        self._bodies.append((method, start))
         code_end = start + 8 + _u4(data, start + 4)[0]
         position = code_end + 2
         if position <= end:
@@ -244,7 +338,7 @@ class ClassFile:
 
     def _add_stack_map(self, method: int, bytecode: range, start: int, end: int) -> None:
         # Before its version, the name of an attribute means nothing to a VM (JVMS 4.7).
-        if (self.major_version or 0) < _FIRST_WITH_STACK_MAPS:
+        if (self.major_version or 0) < FIRST_WITH_STACK_MAPS:
             return
         flags, name_index, descriptor_index, _ = _four_u2(self.data, method)
         name = self._name(self.pool.text, name_index, method + 2)
@@ -262,3 +356,25 @@ class ClassFile:
         except BadDataError as error:
             self._report(BadDataError(str(error), self.at + position, 2))
             return None
+
+
+def only_class(input: Input) -> ClassFile:
+    size = input.memory.present(input.start)
+    input.limits.require("string", size, "the size of the class file")
+    return ClassFile(input.memory.read(input.start, size), input.start)
+
+
+def classes(input: Input, task: str = "reading classes") -> Iterator[ClassFile | Finding]:
+    """Each class, or the reason why it can't be read."""
+    if (archive := input.source.archive) is None:
+        if not is_class_file(input):
+            raise InputError(f"{input.name} is no class file, folder, jar or jmod; `formatkit info` says what it is")
+        yield only_class(input)
+        return
+    names = class_members(input)
+    for done, name in enumerate(names):
+        input.progress(task, done, len(names))
+        try:
+            yield ClassFile(archive.read(name), input.settings.base or 0, name)
+        except FormatkitError as error:
+            yield replace(Finding.from_error(error), member=name)

@@ -92,8 +92,11 @@ def places(table: StackMap, address: int) -> Iterator[Place]:
 
 
 def check(input: Input) -> Iterator[Finding]:
-    for table in _all_tables(input, "classfile"):
-        yield from [table] if isinstance(table, Finding) else check_table(table)
+    if not providers(input):
+        yield from check_table(_raw_table(input, "classfile"))
+    for provider in providers(input):
+        with input.registry.blaming(provider):
+            yield from provider.check(input)
 
 
 def batches(input: Input, options: Options) -> Iterator[Table]:

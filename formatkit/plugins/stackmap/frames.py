@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from formatkit import BadDataError, Finding, FormatkitError, plural
+from formatkit import BadDataError, Finding, FormatkitError, jvm, plural
 from formatkit.plugins.stackmap.provider import StackMap
 
 Types = tuple[str, ...]
@@ -30,9 +29,7 @@ LAST_TAG = {"classfile": UNINITIALIZED, "openj9": 16}
 _PLAIN_TYPES = ("top", "int", "float", "double", "long", "null", "uninitialized_this")
 _ARRAY_ELEMENTS = "IFDJSBCZ"
 _MOST_DIMENSIONS = 255
-_TYPE = r"\[{0,255}(?:[BCDFIJSZ]|L[^;]++;)"
-_DESCRIPTOR = re.compile(rf"\(((?:{_TYPE})*+)\)")
-_PRIMITIVES = {"D": "double", "F": "float", "J": "long"} | dict.fromkeys("BCISZ", "int")
+_SECOND_HALVES = ("long_2nd", "double_2nd")
 _LOCALS_SHOWN = 256
 # OpenJ9 pads each table to a multiple of four bytes.
 _MOST_PADDING = {"classfile": 0, "openj9": 3}
@@ -195,17 +192,13 @@ class Locals:
 
 def _parameters(table: StackMap) -> list[str] | None:
     """The locals on entry (JVMS 4.10.1.6), if the method is known."""
-    descriptor = _DESCRIPTOR.match(table.signature or "")
-    if descriptor is None or table.is_static is None:
+    if table.signature is None or table.is_static is None:
         return None
-    types = [
-        _PRIMITIVES.get(name) or f"class:{name[1:-1] if name[0] == 'L' else name}"
-        for name in re.findall(_TYPE, descriptor[1])
-    ]
-    if table.is_static:
-        return types
-    is_being_made = table.method == "<init>" and table.class_name != "java/lang/Object"
-    return ["uninitialized_this" if is_being_made else f"class:{table.class_name}", *types]
+    try:
+        slots = jvm.locals_on_entry(table.class_name or "?", table.method or "?", table.signature, table.is_static)
+    except BadDataError:
+        return None
+    return [slot for slot in slots if slot not in _SECOND_HALVES]
 
 
 class FrameChecker:

@@ -11,6 +11,7 @@ from formatkit import Finding, Input, Node, lazy
 Dialect = Literal["classfile", "openj9"]
 
 _table_tree: Callable[..., Node] = lazy.function("formatkit.plugins.stackmap.decoder:table_tree")
+_check_table: Callable[..., list[Finding]] = lazy.function("formatkit.plugins.stackmap.frames:check_table")
 
 
 class StackMap(NamedTuple):
@@ -41,6 +42,10 @@ class StackMap(NamedTuple):
         """The table as `stackmap` decodes it, for a format whose own tree holds tables."""
         return _table_tree(input, self)
 
+    def check(self) -> list[Finding]:
+        """What is wrong with the table by itself, with no look at the method's instructions."""
+        return _check_table(self)
+
 
 class StackMapProvider(ABC):
     """Register one with `register_providers`, and its tables are listed, decoded, checked and placed."""
@@ -59,6 +64,11 @@ class StackMapProvider(ABC):
     @abstractmethod
     def stack_maps(self, input: Input) -> Iterable[StackMap | Finding]:
         """Every table, and a finding for each that could not be reached."""
+
+    def check(self, input: Input) -> Iterable[Finding]:
+        """What is wrong with the tables. Override it to hold them against their methods' code too."""
+        for table in self.stack_maps(input):
+            yield from [table] if isinstance(table, Finding) else table.check()
 
     def stack_map_at(self, input: Input, address: int) -> StackMap | None:
         """The table that holds an address. Override it where that is quicker than reading them all."""
