@@ -26,6 +26,7 @@ _STEPS_FOR_A_BYTE = 64
 class ClassVerifier:
     """`find` gives the other classes by name, or None for one that is unknown.
 
+    `vm_version()` is the class-file version of the VM to follow. It is asked for only where VMs differ.
     `left_open` has, for each assignment so far that got no verdict, the class that it needs.
     """
 
@@ -35,10 +36,11 @@ class ClassVerifier:
         major_version: int,
         pool: Constants,
         find: Callable[[str], ClassOutline | None],
+        vm_version: Callable[[], int],
         limits: Limits,
     ) -> None:
         self.left_open: list[str] = []
-        self._hierarchy = Hierarchy(own, find, limits.depth)
+        self._hierarchy = Hierarchy(own, find, vm_version, limits.depth)
         self._version = major_version
         self._pool = pool
         self._limits = limits

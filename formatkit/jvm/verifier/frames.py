@@ -194,7 +194,7 @@ def _misfits(method: MethodCode, entry: TypeFrame, pool: Constants) -> Iterable[
         yield "Invalid pc in LineNumberTable", _place(pc, size), range(at, at + 2)
     for start_pc, length, slot, slots, at in method.variables:
         if start_pc >= size:
-            yield f"Invalid pc {start_pc} in LocalVariableTable", _place(start_pc, size), range(at, at + 2)
+            yield f"Invalid start_pc {start_pc} in LocalVariableTable", _place(start_pc, size), range(at, at + 2)
         if start_pc + length > size:
             detail = _place(start_pc + length, size)
             yield f"Invalid length {length} in LocalVariableTable", detail, range(at + 2, at + 4)
@@ -202,7 +202,7 @@ def _misfits(method: MethodCode, entry: TypeFrame, pool: Constants) -> Iterable[
             detail = f"max_locals is {method.max_locals}"
             yield f"Invalid index {slot} in LocalVariableTable", detail, range(at + 8, at + 10)
     for at, table in method.tables[1:]:
-        yield "Multiple 'StackMapTable' attributes", "", range(at, at + len(table))
+        yield "Multiple StackMapTable attributes", "", range(at, at + len(table))
 
 
 def check_boundaries(method: MethodCode, instructions: Mapping[int, Instruction]) -> None:

@@ -48,6 +48,7 @@ _DESCRIPTOR_OF_TAG = {
 _LOADABLE = (*_DESCRIPTOR_OF_TAG, _DYNAMIC)
 _FIRST_WITH_ANY_PADDING, _FIRST_WITH_CODE_IN_INTERFACES = 51, 52
 _MOST_DIMENSIONS = 255
+_BAD_INVOKESPECIAL = "Bad invokespecial instruction: "
 _LETTER_OF_ELEMENT = dict(zip(ARRAY_TYPES, "ZCFDBSIJ", strict=True))
 _LDC2_W, _INVOKESPECIAL = OPCODES["ldc2_w"], OPCODES["invokespecial"]
 
@@ -141,7 +142,8 @@ def _shuffle(sizes: tuple[int, ...], order: tuple[int, ...], flow: Flow, instruc
         top = flow.operand(depth)
         is_whole_pair = size == 2 and top in SECOND_HALVES
         for offset in () if is_whole_pair else range(size):
-            if not types.is_category1(flow.operand(depth + offset)):
+            slot = flow.operand(depth + offset)
+            if not (types.is_category1(slot) or (slot == TOP and flow.hierarchy.is_lax())):
                 reason = f"{BAD_OPERAND} in {instruction.name}" if size == 2 and not offset else BAD_OPERAND
                 raise flow.bad_operand(reason, depth + offset, "a value of one slot")
         depth += size
@@ -279,9 +281,7 @@ def _invokevirtual(flow: Flow, instruction: Instruction) -> None:
     parameters, result = method_types(descriptor)
     flow.exchange(parameters)
     receiver = flow.operand(0, CLASS + holder)
-    # An array has a public clone(), though its calls may name the protected one of Object.
-    clones_array = name == "clone" and holder == types.OBJECT_NAME and receiver.startswith(ARRAY)
-    if not (clones_array or flow.hierarchy.may_access(receiver, holder, (name, descriptor))):
+    if not flow.hierarchy.may_access(receiver, holder, (name, descriptor)):
         raise flow.bad_operand("Bad access to protected data in invokevirtual", 0, flow.hierarchy.own_type)
     flow.exchange((receiver,), result)
 
@@ -298,11 +298,22 @@ def _invokespecial(flow: Flow, instruction: Instruction) -> None:
         return
     if holder not in (own.name, own.superclass) and holder not in own.interfaces:
         if not hierarchy.is_assignable(hierarchy.own_type, CLASS + holder):
-            raise VerifyError("Bad invokespecial instruction: current class isn't assignable to reference class.")
-        if flow.pool.tag(instruction.constant or 0) == _INTERFACE_METHODREF:
-            reason = "Bad invokespecial instruction: interface method reference is in an indirect superinterface."
-            raise VerifyError(reason)
+            raise VerifyError(f"{_BAD_INVOKESPECIAL}current class isn't assignable to reference class.")
+        _refuse_indirect_interface(flow, instruction, holder)
     flow.exchange((hierarchy.own_type, *parameters), result)
+
+
+def _refuse_indirect_interface(flow: Flow, instruction: Instruction, holder: str) -> None:
+    """Up to Java 24, HotSpot goes by the kind of constant. Since then it looks at the class itself."""
+    is_interface = flow.hierarchy.is_interface(holder)
+    is_named_as_interface = flow.pool.tag(instruction.constant or 0) == _INTERFACE_METHODREF
+    if not (is_interface or is_named_as_interface):
+        return
+    if flow.hierarchy.vm_version() >= types.JAVA_25:
+        if is_interface:
+            raise VerifyError(f"{_BAD_INVOKESPECIAL}interface method to invoke is not in a direct superinterface.")
+    elif is_named_as_interface:
+        raise VerifyError(f"{_BAD_INVOKESPECIAL}interface method reference is in an indirect superinterface.")
 
 
 def _construct(flow: Flow, holder: str, descriptor: str) -> None:
@@ -352,7 +363,7 @@ def _newarray(flow: Flow, instruction: Instruction) -> None:
 def _anewarray(flow: Flow, instruction: Instruction) -> None:
     array = types.array_of(_class_operand(flow, instruction))
     flow.exchange((INT,), (array,))
-    if types.dimensions(array) > _MOST_DIMENSIONS:
+    if types.dimensions(array) > _MOST_DIMENSIONS and not flow.hierarchy.is_lax():
         raise VerifyError(f"Illegal anewarray instruction, array has more than {_MOST_DIMENSIONS} dimensions")
 
 

@@ -25,6 +25,7 @@ REFERENCE = "a reference"
 OBJECT_NAME = "java/lang/Object"
 OBJECT, THROWABLE = CLASS + OBJECT_NAME, CLASS + "java/lang/Throwable"
 CONSTRUCTOR = "<init>"
+JAVA_8, JAVA_25 = 52, 69
 
 _ARRAYS_IMPLEMENT = (CLASS + "java/lang/Cloneable", CLASS + "java/io/Serializable")
 _PRIMITIVES: dict[str, Types] = {
@@ -132,10 +133,14 @@ class Hierarchy:
 
     What depends on an unknown class is allowed. `left_open` gathers each such assignment, with the class that it needs.
     Superclasses that go on for more than `deepest` levels, or in a circle, count as unknown.
+    `vm_version()` is the class-file version of the VM whose rules apply.
     """
 
-    def __init__(self, own: ClassOutline, find: Callable[[str], ClassOutline | None], deepest: int) -> None:
+    def __init__(
+        self, own: ClassOutline, find: Callable[[str], ClassOutline | None], vm_version: Callable[[], int], deepest: int
+    ) -> None:
         self.own = own
+        self.vm_version = vm_version
         self.own_type = CLASS + own.name
         self.left_open: dict[tuple[str, str], str] = {}
         self._find_other = find
@@ -152,6 +157,14 @@ class Hierarchy:
             answer = self._answers[source, target] = self._assignability(source, target)
         return answer is True or self._allows(answer, source, target)
 
+    def is_interface(self, name: str) -> bool:
+        """False too for one that is unknown."""
+        return bool((outline := self._find(name)) and outline.is_interface)
+
+    def is_lax(self) -> bool:
+        """Whether the VM is Java 8's, which lets a few things pass that JVMS and the later VMs refuse."""
+        return self.vm_version() <= JAVA_8
+
     def may_access(self, receiver: str, holder: str, member: Member) -> bool:
         """The protected check (JVMS 4.10.1.8) of a member that the code names as one of the class `holder`."""
         if receiver in (self.own_type, NULL) or holder == self.own.name or holder.startswith("["):
@@ -160,8 +173,11 @@ class Hierarchy:
             return True
         if (is_protected := self._is_protected_elsewhere(holder, member)) is False:
             return True
+        if receiver.startswith(ARRAY) and member[0] == "clone":
+            # An array has a public clone(), though its calls may name the protected one of Object.
+            return True
         if self.own.is_interface and receiver.startswith(CLASS):
-            is_own_kind: _Answer = receiver != OBJECT and not receiver.startswith(ARRAY)
+            is_own_kind: _Answer = self.is_lax() if receiver.startswith(ARRAY) else receiver != OBJECT
         else:
             is_own_kind = self._assignability(receiver, self.own_type)
         if is_own_kind is True:
@@ -187,12 +203,17 @@ class Hierarchy:
         if levels := min(dimensions(source), dimensions(target)):
             components = component_of(source, levels), component_of(target, levels)
             if components[0] is None or components[1] is None:
-                return False
+                elements = source[len(CLASS) + levels :], target[len(CLASS) + levels :]
+                return elements[0] == "I" and elements[1] in ("B", "C", "S", "Z") and self.is_lax()
             source, target = components[0], components[1]
         if target == OBJECT:
             return True
-        if source.startswith(ARRAY) or target.startswith(ARRAY):
-            return target in _ARRAYS_IMPLEMENT
+        if target.startswith(ARRAY):
+            return False
+        if source.startswith(ARRAY):
+            if target in _ARRAYS_IMPLEMENT or not self.is_lax():
+                return target in _ARRAYS_IMPLEMENT
+            source = OBJECT
         return self._is_subclass_or_interface(source.removeprefix(CLASS), target.removeprefix(CLASS))
 
     def _is_subclass_or_interface(self, source: str, target: str) -> _Answer:
@@ -207,7 +228,7 @@ class Hierarchy:
             return target
         if lineage.unknown is not None:
             return lineage.unknown
-        if wanted.is_final:
+        if wanted.is_final and not wanted.may_have_changed:
             return False
         return next((each.name for each in (wanted, *lineage.known.values()) if each.may_have_changed), False)
 

@@ -13,9 +13,10 @@ from formatkit.plugins.stackmap.provider import StackMap
 
 UTF8, CLASS, NAME_AND_TYPE = 1, 7, 12
 FIRST_WITH_STACK_MAPS = 50
+PREVIEW = 0xFFFF
 
 _COUNT_AT = 8
-_FIRST_WITH_PREVIEWS, _PREVIEW = 56, 0xFFFF
+_FIRST_WITH_PREVIEWS = 56
 _NUMBERS = {3: ">i", 4: ">f", 5: ">q", 6: ">d"}
 _SIZES = {3: 5, 4: 5, 5: 9, 6: 9, 7: 3, 8: 3, 9: 5, 10: 5, 11: 5, 12: 5, 15: 4, 16: 3, 17: 5, 18: 5, 19: 3, 20: 3}
 _SIZE_OF_TAG = tuple(_SIZES.get(tag, 0) for tag in range(256))
@@ -272,9 +273,9 @@ class ClassFile:
         if not OLDEST_VERSION <= self.major_version <= NEWEST_VERSION:
             message = f"version {self.major_version} is unknown; it is read as Java {release_of(NEWEST_VERSION)}'s"
             self.findings.append(Finding("warning", message, self.at, self.at + 6, 2, member=self.member))
-        if self.major_version >= _FIRST_WITH_PREVIEWS and self.minor_version not in (0, _PREVIEW):
+        if self.major_version >= _FIRST_WITH_PREVIEWS and self.minor_version not in (0, PREVIEW):
             version = f"{self.major_version}.{self.minor_version}"
-            problem = f"there is no version {version}: from {_FIRST_WITH_PREVIEWS} on, the minor is 0 or {_PREVIEW}"
+            problem = f"there is no version {version}: from {_FIRST_WITH_PREVIEWS} on, the minor is 0 or {PREVIEW}"
             self._report(BadDataError(problem, self.at + 4, 2))
         self._part = "constant pool"
         position = self._flags_at = self.pool.index()

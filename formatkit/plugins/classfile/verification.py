@@ -39,9 +39,9 @@ def check(input: Input) -> Iterator[Finding]:
         yield from (Finding("warning", problem) for problem in class_path.problems)
 
 
-def _verifier(input: Input, found: ClassFile, find: Finder) -> ClassVerifier:
+def _verifier(input: Input, found: ClassFile, find: Finder, vm_version: Callable[[], int]) -> ClassVerifier:
     outline = found.outline(cache(found.members))
-    return ClassVerifier(outline, found.major_version or 0, found.pool, find, input.limits)
+    return ClassVerifier(outline, found.major_version or 0, found.pool, find, vm_version, input.limits)
 
 
 def _faults(
@@ -52,7 +52,7 @@ def _faults(
     if version < FIRST_WITH_STACK_MAPS:
         return []
     try:
-        verifier = _verifier(input, found, class_path.seen_from(found))
+        verifier = _verifier(input, found, class_path.seen_from(found), partial(class_path.vm_version, version))
         methods = list(found.methods())
     except BadDataError as error:
         return [(None, replace(Finding.from_error(error, found.name or ""), member=found.member))]
@@ -126,7 +126,7 @@ def add_instructions(input: Input, found: ClassFile, root: Node) -> None:
     """Puts `instructions` before the `code` of each method in the tree of a sound class."""
     with suppress(BadDataError), ClassPath(input) as class_path:
         # The frames are the same whatever the other classes are.
-        verifier = partial(_verifier, input, found, lambda name: None)
+        verifier = partial(_verifier, input, found, lambda name: None, lambda: NEWEST_VERSION)
         methods = {method.at: method for method in found.methods()}
         faults = {method and method.at: fault for method, fault in _faults(input, found, class_path, Counter())}
         for body in (attribute["info"] for member in root["methods"] for attribute in member["attributes"]):
