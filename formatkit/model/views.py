@@ -43,10 +43,15 @@ class MasterDetail(NamedTuple):
 
 
 class CodeListing(NamedTuple):
-    """The arrays at these paths of the format's tree, as lines of code. The one that `at` lies in is marked."""
+    """The arrays at these paths of the format's tree, as lines of code. The one that `at` lies in is marked.
+
+    In a path, `[*]` stands for every element, and those at the first one give headings. `notes` name the children
+    of a line that are shown above it.
+    """
 
     title: str
     paths: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
 
 class Share(NamedTuple):

@@ -9,6 +9,7 @@ from formatkit import AT, CodeListing, Column, Link, MasterDetail, Share, Sizes,
 from formatkit_gui.state.request import Request
 from formatkit_gui.widgets.choice import LinkLine
 from formatkit_gui.widgets.treemap import squarified
+from tests.support.classes import FRAMES_CLASS
 from tests.support.javap import jdk_home
 from tests.support.made_cores import make_core
 from tests.support.viewer_parcels import BASE, MARKUP, Parcel, Slow, at
@@ -85,6 +86,14 @@ def test_a_declared_listing_can_be_shown(user):
     user.go_to(hex(BASE))
     user.click_on("Slots")
     assert (len(user.panels.tree.code.rows), user.tree.isVisible()) == (16, False)
+
+
+def test_a_listing_of_many_arrays_has_headings_and_notes(start):
+    user = start(installed=True).open(FRAMES_CLASS, "classfile", 0)
+    user.click_on("Bytecode")
+    lines = [line.text for line in user.panels.tree.code.rows]
+    far = lines.index("far (I)I")
+    assert lines[far + 1 : far + 4] == ["  ; stack []  locals [int]", "  0: iload_0", "  ; stack [int]  locals [int]"]
 
 
 def test_a_view_can_be_cancelled_and_its_failure_is_a_message(start, core):

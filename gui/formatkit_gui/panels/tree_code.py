@@ -17,6 +17,8 @@ from formatkit_gui.widgets.icons import icon
 from formatkit_gui.widgets.rows import Heading, ListView
 from formatkit_gui.widgets.theme import colours
 
+_EVERY = "[*]"
+
 
 class CodeLine(NamedTuple):
     route: Route
@@ -39,7 +41,7 @@ class CodeView(ListView):
             [
                 Heading[CodeLine](
                     "Address",
-                    lambda line: f"{line.addresses.start:x}",
+                    lambda line: f"{line.addresses.start:x}" if line.addresses else "",
                     12,
                     code=True,
                     icon=lambda line: icon("marker", colours().error if line is self.marked_line else "none"),
@@ -101,10 +103,26 @@ class CodeView(ListView):
 
 
 def _lines(outline: Outline, listing: CodeListing) -> Iterator[CodeLine]:
-    for path in listing.paths:
-        # The root stands in for a path that this tree lacks.
-        if (array := outline.at_path(path)).parent:
+    for pattern in listing.paths:
+        for path in _paths(outline, pattern):
+            # The root stands in for a path that this tree lacks.
+            if not (array := outline.at_path(path)).parent:
+                continue
+            if _EVERY in pattern:
+                owner = outline.at_path(path[: path.index("]", pattern.index(_EVERY)) + 1])
+                yield CodeLine(owner.route, range(owner.at or 0, owner.at or 0), owner.node.text or owner.label, None)
             for index, node in outline.each(outline.below(array.node)):
                 if node.at is not None:
-                    addresses = range(node.at, node.at + (node.size or 0))
-                    yield CodeLine((*array.route, index), addresses, node.text or node.name, node.link)
+                    route, addresses = (*array.route, index), range(node.at, node.at + (node.size or 0))
+                    if notes := [f"{name} {note.value}" for name in listing.notes if (note := node.get(name))]:
+                        yield CodeLine(route, addresses[:0], f"  ; {'  '.join(notes)}", None)
+                    yield CodeLine(route, addresses, "  " * (_EVERY in pattern) + (node.text or node.name), node.link)
+
+
+def _paths(outline: Outline, pattern: str) -> Iterator[str]:
+    before, every, after = pattern.partition(_EVERY)
+    if not every:
+        yield pattern
+    elif (array := outline.at_path(before)).parent:
+        for index in range(len(outline.below(array.node))):
+            yield from _paths(outline, f"{before}[{index}]{after}")
