@@ -23,6 +23,7 @@ _ONE_ITEM, _RESERVED, _ONE_ITEM_EXTENDED, _SAME_EXTENDED, _FULL = 64, 128, 247, 
 _PLAIN_TYPES = (types.TOP, types.INT, types.FLOAT, types.DOUBLE, types.LONG, types.NULL, UNINITIALIZED_THIS)
 _ITEM_OBJECT, _ITEM_UNINITIALIZED = 7, 8
 _FORMAT_ERROR = "StackMapTable format error: "
+_BAD_SIZE = f"{_FORMAT_ERROR}bad type array size"
 _CUT_SHORT = "access beyond the end of attribute"
 
 
@@ -295,7 +296,7 @@ class FrameReader:
         elif frame_type > _SAME_EXTENDED:
             locals += self._types(frame_type - _SAME_EXTENDED)
         elif _ONE_ITEM_EXTENDED < frame_type < _SAME_EXTENDED:
-            locals = self._chop(locals, _SAME_EXTENDED - frame_type, start)
+            locals = self._chop(locals, _SAME_EXTENDED - frame_type)
         if locals is not previous.locals:
             flag = UNINITIALIZED_THIS in locals
         cells = range(self._frame_at, self._at + self._position)
@@ -318,16 +319,14 @@ class FrameReader:
             detail = f"the frame at pc {frame.pc} has {plural(len(slots), 'slot')} of {part}, and max_{part} is {most}"
             surplus = slots[most]
             cells = surplus.cells if isinstance(surplus, DeclaredType) else frame.cells
-            error = VerifyError(f"{_FORMAT_ERROR}bad type array size", detail, cells, self._frame_at)
-            error.declared, error.slot, error.is_format_error = frame, f"{part}[{most}]", True
-            raise error
+            raise VerifyError(_BAD_SIZE, detail, cells, self._frame_at, declared=frame, slot=f"{part}[{most}]")
 
-    def _chop(self, locals: Types, count: int, start: int) -> Types:
+    def _chop(self, locals: Types, count: int) -> Types:
         end = len(locals)
         for chopped in range(count):
             if not end:
                 detail = f"the frame chops {plural(count, 'local')} of {chopped}"
-                raise self._format_error("bad type array size", detail, start, 1)
+                raise VerifyError(_BAD_SIZE, detail, range(self._frame_at, self._frame_at + 1), self._frame_at)
             end -= 2 if locals[end - 1] in SECOND_HALVES else 1
         return locals[:end]
 

@@ -29,7 +29,7 @@ class ClassFiles(Format):
         MEMBER,
     )
     identity = ("name",)
-    views = (CodeListing("Bytecode", ("methods[*].attributes[*].info.instructions",)),)
+    views = (CodeListing("Bytecode", ("methods[*].attributes[*].info.instructions",), ("stack", "locals")),)
     reads_user_data = False
 
     decode = lazy.function(f"{__name__}.decoder:decode")

@@ -25,6 +25,19 @@ from formatkit.plugins.classfile.stores import (
 
 Finder = Callable[[str], ClassOutline | None]
 
+JDK_PACKAGES = (
+    "java/",
+    "javax/",
+    "javafx/",
+    "jdk/",
+    "sun/",
+    "com/sun/",
+    "org/ietf/",
+    "org/omg/",
+    "org/w3c/",
+    "org/xml/",
+)
+
 _OBJECT = "java/lang/Object"
 _JAVA_9 = 53
 _STANDARD_PACKAGES = ("java/", "javax/")
@@ -83,7 +96,7 @@ class ClassPath(ExitStack):
         own_name = asker.name or ""
         if self._archive is None:
             folder = self._folder_around(own_name)
-            return folder and folder.first_named(name)
+            return folder.first_named(name) if folder else None
         file = asker.member or self._input.name
         root = root_of(file, own_name)
         base, release = _base_and_release(file[: file.rfind("/") + 1] if root is None else root)
@@ -114,7 +127,8 @@ class ClassPath(ExitStack):
         return self._first(self._entries, name)
 
     def _search_jdk(self, name: str) -> Known | None:
-        return self._first(self._jdk_files, name)
+        # To learn that a JDK lacks a class takes listing all of it.
+        return self._first(self._jdk_files, name) if name.startswith(JDK_PACKAGES) else None
 
     def _search_other_roots(self, name: str) -> ClassOutline | None:
         """Which of the input's other jars a loader would take a class from can't be told, so they must agree."""

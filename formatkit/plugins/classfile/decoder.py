@@ -21,7 +21,7 @@ from formatkit import (
     lazy,
 )
 from formatkit.jvm import decode_modified_utf8, decode_name
-from formatkit.plugins.classfile import ClassFiles
+from formatkit.plugins.classfile import MAGIC, ClassFiles, is_class_file
 from formatkit.plugins.classfile.reader import ClassFile, classes, only_class, release_of
 from formatkit.plugins.stackmap.provider import StackMap
 
@@ -96,7 +96,7 @@ def _row(found: ClassFile) -> dict[str, Any]:
 
 
 def decode(input: Input, at: int | None, options: Options) -> Node:
-    at = input.start if at is None else at
+    at = input.start if at is None or _is_part_of_class(input, at) else at
     if input.source.archive:
         raise UsageError(f"{input.name} holds many files; name one with --member, as the listing gives it")
     root = formatkit.parse(_PARSER, input.memory, at, name="classfile", limits=input.limits)
@@ -117,6 +117,11 @@ def decode(input: Input, at: int | None, options: Options) -> Node:
     elif (magic := root.get("magic")) and magic.findings and found.findings:
         magic.findings = found.findings[:1]
     return root
+
+
+def _is_part_of_class(input: Input, at: int) -> bool:
+    """Whether an address, such as an instruction's, lies in the class that the input is, and starts no other."""
+    return is_class_file(input) and input.memory.has(at) and input.memory.peek(at, len(MAGIC)).data != MAGIC
 
 
 class _Describer:

@@ -338,8 +338,8 @@ class ClassFile:
             self._report(BadDataError(message, self.at + start - 4, 4))
 
     def _add_stack_map(self, method: int, bytecode: range, start: int, end: int) -> None:
-        # Before its version, the name of an attribute means nothing to a VM (JVMS 4.7).
-        if (self.major_version or 0) < FIRST_WITH_STACK_MAPS:
+        # Before its version, the name of an attribute means nothing to a VM (JVMS 4.7). Nor does one with no bytes.
+        if (self.major_version or 0) < FIRST_WITH_STACK_MAPS or start == end:
             return
         flags, name_index, descriptor_index, _ = _four_u2(self.data, method)
         name = self._name(self.pool.text, name_index, method + 2)

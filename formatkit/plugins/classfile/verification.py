@@ -13,12 +13,11 @@ from typing import Any
 from formatkit import BadDataError, Finding, Input, LazyNodes, LimitError, Link, Node, jvm, plural
 from formatkit.jvm import ClassVerifier, Instruction, MethodCode, TypeFrame, VerifyError
 from formatkit.plugins.classfile import NEWEST_VERSION
-from formatkit.plugins.classfile.class_path import ClassPath, Finder
+from formatkit.plugins.classfile.class_path import JDK_PACKAGES, ClassPath, Finder
 from formatkit.plugins.classfile.reader import FIRST_WITH_STACK_MAPS, ClassFile, classes, release_of
 
 _LONGEST_CONSTANT = 200
 _CLASSES_NAMED = 3
-_JDK_PACKAGES = ("java/", "javax/", "jdk/", "sun/", "com/sun/")
 
 
 def check(input: Input) -> Iterator[Finding]:
@@ -80,10 +79,11 @@ def _title(found: ClassFile, method: MethodCode) -> str:
 
 def _finding(found: ClassFile, method: MethodCode, error: VerifyError, doubt: str | None) -> Finding:
     instruction = error.instruction and _instruction_text(found, error.instruction)
-    pc = error.instruction and error.instruction.bci
+    pc = error.instruction.bci if error.instruction else None
     clauses = (error.reason, instruction and f"at pc {pc}: {instruction}", error.detail, doubt)
     facts: dict[str, Any] = {"class": found.name, "method": method.name, "signature": method.descriptor}
     facts |= {"reason": error.reason, "pc": pc, "instruction": instruction, "slot": error.slot}
+    facts["instruction_at"] = None if pc is None else hex(method.code_at + pc)
     return Finding(
         "warning" if doubt else "error",
         f"{_title(found, method)}: {'; '.join(filter(None, clauses))}",
@@ -105,7 +105,7 @@ def _summary(left_open: Counter[str], class_path: ClassPath) -> Finding:
     remedy = "supply the classes with --classpath"
     if class_path.jdk_version is None:
         remedy += ", and a JDK with --jdk or JAVA_HOME"
-    elif any(name.startswith(_JDK_PACKAGES) for name in needed):
+    elif any(name.startswith(JDK_PACKAGES) for name in needed):
         remedy += f", or another JDK than this {release_of(class_path.jdk_version)} with --jdk"
     message = f"{plural(count, 'assignment')} left open, for want of {named}; {remedy}"
     return Finding("warning", message, facts={"left_open": count, "unknown_classes": needed}, is_summary=True)
@@ -133,7 +133,7 @@ def add_instructions(input: Input, found: ClassFile, root: Node) -> None:
             if body.at in methods and (code := body.get("code")):
                 method = methods[body.at]
                 # Damage that the table's own tree shows needs no second finding.
-                fault = None if body.all_findings() else faults.get(method.at)
+                fault = faults[method.at] if method.at in faults and not body.all_findings() else None
                 listing = _Listing(found, method, verifier)
                 children = list(body.children)
                 children.insert(children.index(code), listing.node(fault))
@@ -167,10 +167,9 @@ class _Listing:
     def _instruction_node(self, index: int) -> Node:
         instruction = self._instructions[index]
         cells = self._method.cells_of(instruction)
-        node = Node(
-            f"[{index}]", at=cells.start, size=len(cells), kind="struct", children=[Node("pc", instruction.bci)]
-        )
-        node.text = f"{instruction.bci}: {_instruction_text(self._found, instruction)}"
+        text = f"{instruction.bci}: {_instruction_text(self._found, instruction)}"
+        parts = [Node("pc", instruction.bci), Node("opcode", instruction.opcode, text=instruction.name, kind="enum")]
+        node = Node(f"[{index}]", text=text, at=cells.start, size=len(cells), children=parts)
         if frame := self._frames().get(instruction.bci):
             node.add(Node("locals", frame.locals_text), Node("stack", frame.stack_text))
         if len(instruction.targets) == 1 and 0 <= instruction.targets[0] < len(self._method.code):
