@@ -12,6 +12,7 @@ from benchmarks.inputs import Inputs
 
 BENCHMARKS = (
     "stack_maps",
+    "verifier",
     "profiles",
     "relocations",
     "threads",

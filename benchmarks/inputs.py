@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.support.javap import jdk_home
 from tests.support.made_cores import make_core
 
-ASM_JAR = "/usr/share/java/asm.jar"
+ASM_JAR = "/usr/share/java/asm-all.jar"
 
 _SOURCES = sorted(Path(__file__).parent.glob("*.java"))
 _SMALL_VM = (

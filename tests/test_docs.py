@@ -12,6 +12,7 @@ import pytest
 from formatkit.testing import run
 from tests.support.classes import FRAMES, FRAMES_CLASS
 from tests.support.javap import jdk_home
+from tests.support.linking import write_zip
 from tests.support.made_cores import make_core
 from tests.support.openj9_examples import write_examples
 
@@ -37,6 +38,8 @@ def examples(tmp_path_factory):
     shutil.copy(FRAMES_CLASS, folder)
     with zipfile.ZipFile(folder / "app.jar", "w") as jar:
         jar.writestr("Frames.class", FRAMES)
+    # The constructor's second frame declares constant #6, Exception, in place of String.
+    write_zip(folder / "woven.jar", {"Frames.class": FRAMES[:0x240] + b"\0\6" + FRAMES[0x242:]})
     (folder / "pair.ksy").write_text(blocks(ROOT / "docs" / "specs.md", "yaml")[0])
     return folder
 

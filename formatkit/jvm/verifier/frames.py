@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple, Protocol
 
 from formatkit.errors import BadDataError
@@ -17,7 +18,7 @@ from formatkit.model.text import plural
 
 _LONGEST_CODE = 65_535
 _NEW = OPCODES["new"]
-_SLOTS_SHOWN = 256
+_SLOTS_SHOWN, _CHARACTERS_SHOWN = 256, 8192
 
 _ONE_ITEM, _RESERVED, _ONE_ITEM_EXTENDED, _SAME_EXTENDED, _FULL = 64, 128, 247, 251, 255
 _PLAIN_TYPES = (types.TOP, types.INT, types.FLOAT, types.DOUBLE, types.LONG, types.NULL, UNINITIALIZED_THIS)
@@ -122,8 +123,11 @@ class TypeFrame(NamedTuple):
 
 
 def _slots_text(slots: Types) -> str:
-    unshown = len(slots) - _SLOTS_SHOWN
-    return f"[{', '.join(slots[:_SLOTS_SHOWN])}" + (f", … {unshown:,} more]" if unshown > 0 else "]")
+    lengths = accumulate(map(len, slots[:_SLOTS_SHOWN]))
+    shown = list(slots[: sum(length <= _CHARACTERS_SHOWN for length in lengths)])
+    if unshown := len(slots) - len(shown):
+        shown.append(f"… {unshown:,} more")
+    return f"[{', '.join(shown)}]"
 
 
 class DeclaredType(str):

@@ -38,6 +38,7 @@ _PRIMITIVES: dict[str, Types] = {
 _FIELD_DESCRIPTOR = re.compile(r"\[{0,255}(?:[BCDFIJSZ]|L[^;]++;)")
 _METHOD_DESCRIPTOR = re.compile(rf"\(((?:{_FIELD_DESCRIPTOR.pattern})*+)\)(V|{_FIELD_DESCRIPTOR.pattern})")
 _DESCRIPTORS_KEPT = 4096
+_MOST_PARAMETER_SLOTS = 255
 
 
 @lru_cache(_DESCRIPTORS_KEPT)
@@ -58,8 +59,10 @@ def method_types(descriptor: str) -> tuple[Types, Types]:
 
 
 def locals_on_entry(class_name: str, method_name: str, descriptor: str, is_static: bool) -> Types:
-    """The slots with `this` and the parameters (JVMS 4.10.1.6). BadDataError if the descriptor is none."""
+    """The slots with `this` and the parameters (JVMS 4.10.1.6). BadDataError if the descriptor is illegal."""
     parameters, _ = method_types(descriptor)
+    if len(parameters) + (not is_static) > _MOST_PARAMETER_SLOTS:
+        raise BadDataError(f"the parameters fill more than {_MOST_PARAMETER_SLOTS} slots")
     if is_static:
         return parameters
     is_being_made = method_name == CONSTRUCTOR and class_name != OBJECT_NAME

@@ -127,7 +127,7 @@ class ClassPath(ExitStack):
         return self._first(self._entries, name)
 
     def _search_jdk(self, name: str) -> Known | None:
-        # To learn that a JDK lacks a class takes listing all of it.
+        # To learn that a JDK lacks a class may take opening all of it.
         return self._first(self._jdk_files, name) if name.startswith(JDK_PACKAGES) else None
 
     def _search_other_roots(self, name: str) -> ClassOutline | None:

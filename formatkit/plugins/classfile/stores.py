@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -17,6 +18,7 @@ from formatkit.plugins.classfile import class_members
 from formatkit.plugins.classfile.reader import ClassFile
 
 _ENDING = ".class"
+_MODULES = re.compile(r'^MODULES="(java\.base[^"]*)"', re.MULTILINE)
 
 
 class Known(NamedTuple):
@@ -78,18 +80,28 @@ class ArchiveStore(Store):
             if (known := self._load(file)) and root_of(file, known.outline.name) is None:
                 self._misnamed[known.outline.name].append(file)
 
-    def first_named(self, name: str) -> Known | None:
-        # Listing all of a JDK takes longer than verifying a class, and most of what that needs is in one module.
-        is_image = self._input.source.container == "jimage"
-        known = self._load(f"java.base/{name}{_ENDING}") if is_image else None
-        return known if known and known.outline.name == name else super().first_named(name)
-
     def _files_for(self, name: str) -> Iterable[str]:
+        if self._modules:
+            return (f"{module}/{name}{_ENDING}" for module in self._modules)
         alike = self._by_last_part.get(name.rpartition("/")[2] + _ENDING, ())
         return [file for file in alike if root_of(file, name) is not None] or self._misnamed.get(name, ())
 
     def _read(self, file: str) -> bytes:
         return self._archive.read(file)
+
+    @cached_property
+    def _modules(self) -> list[str]:
+        """Those of a JDK's lib/modules, from its file `release`. Trying each is far quicker than listing the image."""
+        source = self._input.source
+        if (
+            source.container == "jimage"
+            and source.path
+            and os.path.isfile(release := source.path.parent / "../release")
+        ):
+            with suppress(OSError):
+                if modules := _MODULES.search(release.read_text(encoding="utf-8", errors="replace")):
+                    return modules[1].split()
+        return []
 
     @cached_property
     def _by_last_part(self) -> dict[str, list[str]]:

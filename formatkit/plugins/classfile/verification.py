@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from formatkit import BadDataError, Finding, Input, LazyNodes, LimitError, Link, Node, jvm, plural
@@ -16,8 +14,9 @@ from formatkit.plugins.classfile import NEWEST_VERSION
 from formatkit.plugins.classfile.class_path import JDK_PACKAGES, ClassPath, Finder
 from formatkit.plugins.classfile.reader import FIRST_WITH_STACK_MAPS, ClassFile, classes, release_of
 
-_LONGEST_CONSTANT = 200
+_LONGEST_TEXT = 2000
 _CLASSES_NAMED = 3
+_METHODS_KEPT = 4
 
 
 def check(input: Input) -> Iterator[Finding]:
@@ -30,7 +29,7 @@ def check(input: Input) -> Iterator[Finding]:
             if isinstance(found, Finding):
                 continue
             if found.is_sound:
-                yield from (finding for _, finding in _faults(input, found, class_path, left_open))
+                yield from _faults(input, found, class_path, left_open).values()
             else:
                 yield from (finding for table in found.stack_maps for finding in table.check())
         if left_open:
@@ -45,42 +44,49 @@ def _verifier(input: Input, found: ClassFile, find: Finder, vm_version: Callable
 
 def _faults(
     input: Input, found: ClassFile, class_path: ClassPath, left_open: Counter[str]
-) -> list[tuple[MethodCode | None, Finding]]:
-    """The first of each method. Adds the classes for want of which assignments got no verdict to `left_open`."""
+) -> dict[int | None, Finding]:
+    """The first of each method, by its address; or, by None, why the methods can't be read.
+
+    Counts in `left_open` the classes for want of which assignments got no verdict.
+    """
     version = found.major_version or 0
     if version < FIRST_WITH_STACK_MAPS:
-        return []
+        return {}
     try:
         verifier = _verifier(input, found, class_path.seen_from(found), partial(class_path.vm_version, version))
         methods = list(found.methods())
     except BadDataError as error:
-        return [(None, replace(Finding.from_error(error, found.name or ""), member=found.member))]
+        return {None: replace(Finding.from_error(error, found.name or ""), member=found.member)}
     errors: list[tuple[MethodCode, VerifyError]] = []
-    faults: list[tuple[MethodCode | None, Finding]] = []
+    faults: dict[int | None, Finding] = {}
     for method in methods:
         try:
             if fault := verifier.verify(method):
                 errors.append((method, fault))
         except LimitError as error:
             message = f"{_title(found, method)}: not verified, since {error}"
-            faults.append((method, Finding("warning", message, member=found.member)))
+            faults[method.at] = Finding("warning", message, member=found.member)
     left_open.update(verifier.left_open)
     doubt = None
     if version > NEWEST_VERSION:
         doubt = f"version {version} is unknown, and may have other rules"
     elif version == FIRST_WITH_STACK_MAPS and not all(error.is_format_error for _, error in errors):
         doubt = f"at version {version} a VM then infers the types itself, and may accept the class"
-    return [(method, _finding(found, method, error, doubt)) for method, error in errors] + faults
+    return {method.at: _finding(found, method, error, doubt) for method, error in errors} | faults
 
 
 def _title(found: ClassFile, method: MethodCode) -> str:
-    return f"{found.name}.{method.name}{method.descriptor}"
+    return _cut(f"{found.name}.{method.name}{method.descriptor}")
+
+
+def _cut(text: str) -> str:
+    return text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT)
 
 
 def _finding(found: ClassFile, method: MethodCode, error: VerifyError, doubt: str | None) -> Finding:
     instruction = error.instruction and _instruction_text(found, error.instruction)
     pc = error.instruction.bci if error.instruction else None
-    clauses = (error.reason, instruction and f"at pc {pc}: {instruction}", error.detail, doubt)
+    clauses = (error.reason, instruction and f"at pc {pc}: {instruction}", _cut(error.detail), doubt)
     facts: dict[str, Any] = {"class": found.name, "method": method.name, "signature": method.descriptor}
     facts |= {"reason": error.reason, "pc": pc, "instruction": instruction, "slot": error.slot}
     facts["instruction_at"] = None if pc is None else hex(method.code_at + pc)
@@ -114,64 +120,65 @@ def _summary(left_open: Counter[str], class_path: ClassPath) -> Finding:
 def _instruction_text(found: ClassFile, instruction: Instruction) -> str:
     def constant_text(index: int) -> str:
         try:
-            text = found.pool.describe(index)
+            return _cut(found.pool.describe(index))
         except BadDataError as error:
             return str(error)
-        return text[:_LONGEST_CONSTANT] + "…" * (len(text) > _LONGEST_CONSTANT)
 
     return jvm.instruction_text(instruction, constant_text)
 
 
 def add_instructions(input: Input, found: ClassFile, root: Node) -> None:
     """Puts `instructions` before the `code` of each method in the tree of a sound class."""
-    with suppress(BadDataError), ClassPath(input) as class_path:
-        # The frames are the same whatever the other classes are.
-        verifier = partial(_verifier, input, found, lambda name: None, lambda: NEWEST_VERSION)
+    with ClassPath(input) as class_path:
+        faults = _faults(input, found, class_path, Counter())
+    if None in faults:
+        root.findings += [] if root.all_findings() else [faults[None]]
+        return
+    try:
         methods = {method.at: method for method in found.methods()}
-        faults = {method and method.at: fault for method, fault in _faults(input, found, class_path, Counter())}
-        for body in (attribute["info"] for member in root["methods"] for attribute in member["attributes"]):
-            if body.at in methods and (code := body.get("code")):
-                method = methods[body.at]
-                # Damage that the table's own tree shows needs no second finding.
-                fault = faults[method.at] if method.at in faults and not body.all_findings() else None
-                listing = _Listing(found, method, verifier)
-                children = list(body.children)
-                children.insert(children.index(code), listing.node(fault))
-                body.children = children
+    except BadDataError:
+        return
+
+    @lru_cache(_METHODS_KEPT)
+    def frames_of(at: int) -> dict[int, TypeFrame]:
+        if (found.major_version or 0) < FIRST_WITH_STACK_MAPS:
+            return {}
+        # The frames are the same whatever the other classes are.
+        return _verifier(input, found, lambda name: None, lambda: NEWEST_VERSION).frames(methods[at])
+
+    for body in (attribute["info"] for member in root["methods"] for attribute in member["attributes"]):
+        if body.at in methods and (code := body.get("code")):
+            # Damage that the table's own tree shows needs no second finding.
+            fault = faults[body.at] if body.at in faults and not body.all_findings() else None
+            children = list(body.children)
+            children.insert(children.index(code), _instructions(found, methods[body.at], frames_of, fault))
+            body.children = children
 
 
-class _Listing:
-    """The instructions of one method. Their frames are worked out when the first of them is looked at."""
+def _instructions(
+    found: ClassFile, method: MethodCode, frames_of: Callable[[int], dict[int, TypeFrame]], fault: Finding | None
+) -> Node:
+    """The frames are worked out when an instruction is first looked at."""
+    instructions = jvm.disassemble(method.code).instructions
+    faulty_pc = fault.facts.get("pc") if fault else None
+    faulty = [index for index, instruction in enumerate(instructions) if instruction.bci == faulty_pc]
 
-    def __init__(self, found: ClassFile, method: MethodCode, verifier: Callable[[], ClassVerifier]) -> None:
-        self._found = found
-        self._method = method
-        self._instructions: Sequence[Instruction] = jvm.disassemble(method.code).instructions
-        has_frames = (found.major_version or 0) >= FIRST_WITH_STACK_MAPS
-        self._frames = cache(lambda: verifier().frames(method) if has_frames else dict[int, TypeFrame]())
-
-    def node(self, fault: Finding | None) -> Node:
-        pc = fault.facts.get("pc") if fault else None
-        faulty = [] if pc is None else [bisect_right(self._instructions, pc, key=lambda each: each.bci) - 1]
-
-        def element(index: int) -> Node:
-            node = self._instruction_node(index)
-            node.findings += [fault] if fault and index in faulty else []
-            return node
-
-        elements = LazyNodes(len(self._instructions), element, damaged=faulty)
-        at, size = self._method.code_at, len(self._method.code)
-        findings = [fault] if fault and not faulty else []
-        return Node("instructions", at=at, size=size, kind="array", children=elements, findings=findings)
-
-    def _instruction_node(self, index: int) -> Node:
-        instruction = self._instructions[index]
-        cells = self._method.cells_of(instruction)
-        text = f"{instruction.bci}: {_instruction_text(self._found, instruction)}"
+    def element(index: int) -> Node:
+        instruction = instructions[index]
+        cells = method.cells_of(instruction)
+        text = f"{instruction.bci}: {_instruction_text(found, instruction)}"
         parts = [Node("pc", instruction.bci), Node("opcode", instruction.opcode, text=instruction.name, kind="enum")]
+        if frame := frames_of(method.at).get(instruction.bci):
+            parts += Node("locals", frame.locals_text), Node("stack", frame.stack_text)
         node = Node(f"[{index}]", text=text, at=cells.start, size=len(cells), children=parts)
-        if frame := self._frames().get(instruction.bci):
-            node.add(Node("locals", frame.locals_text), Node("stack", frame.stack_text))
-        if len(instruction.targets) == 1 and 0 <= instruction.targets[0] < len(self._method.code):
-            node.link = Link(self._method.code_at + instruction.targets[0])
+        if len(instruction.targets) == 1 and 0 <= instruction.targets[0] < len(method.code):
+            node.link = Link(method.code_at + instruction.targets[0])
+        if fault and index in faulty:
+            node.findings.append(fault)
         return node
+
+    elements = LazyNodes(len(instructions), element, damaged=faulty)
+    findings = [fault] if fault and not faulty else []
+    return Node(
+        "instructions", at=method.code_at, size=len(method.code), kind="array", children=elements, findings=findings
+    )

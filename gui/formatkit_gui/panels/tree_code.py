@@ -114,7 +114,7 @@ def _lines(outline: Outline, listing: CodeListing) -> Iterator[CodeLine]:
             for index, node in outline.each(outline.below(array.node)):
                 if node.at is not None:
                     route, addresses = (*array.route, index), range(node.at, node.at + (node.size or 0))
-                    if notes := [f"{name} {note.value}" for name in listing.notes if (note := node.get(name))]:
+                    if notes := [f"{name} {note.value!s}" for name in listing.notes if (note := node.get(name))]:
                         yield CodeLine(route, addresses[:0], f"  ; {'  '.join(notes)}", None)
                     yield CodeLine(route, addresses, "  " * (_EVERY in pattern) + (node.text or node.name), node.link)
 
