@@ -139,6 +139,8 @@ def _arrays():
         yield _one(f"store({array})V", "aload_0, iconst_0, aload_0, aastore, return")
         yield _one(f"length({array})V", "aload_0, arraylength, return")
     yield _one("nothing()[I", "aconst_null, iconst_0, aaload, areturn")
+    for access in ("getstatic", "aconst_null, getfield"):
+        yield _one("field()V", f"{access} field [I size I, return")
     for depth in (254, 255):
         yield _one("deep()V", f"iconst_0, anewarray {'[' * depth}I, return")
     for count in range(4):

@@ -143,7 +143,7 @@ def _shuffle(sizes: tuple[int, ...], order: tuple[int, ...], flow: Flow, instruc
         is_whole_pair = size == 2 and top in SECOND_HALVES
         for offset in () if is_whole_pair else range(size):
             slot = flow.operand(depth + offset)
-            if not (types.is_category1(slot) or (slot == TOP and flow.hierarchy.is_lax())):
+            if not (types.is_category1(slot) or (slot == TOP and flow.hierarchy.is_java_8())):
                 reason = f"{BAD_OPERAND} in {instruction.name}" if size == 2 and not offset else BAD_OPERAND
                 raise flow.bad_operand(reason, depth + offset, "a value of one slot")
         depth += size
@@ -201,26 +201,27 @@ def _athrow(flow: Flow, instruction: Instruction) -> None:
     flow.falls_through = False
 
 
-def _getstatic(flow: Flow, instruction: Instruction) -> None:
-    _, _, descriptor = flow.pool.reference(_constant(flow, instruction, (_FIELDREF,)))
-    flow.exchange((), field_types(descriptor))
-
-
-def _putstatic(flow: Flow, instruction: Instruction) -> None:
-    _, _, descriptor = flow.pool.reference(_constant(flow, instruction, (_FIELDREF,)))
-    flow.exchange(field_types(descriptor))
-
-
-def _instance_field(flow: Flow, instruction: Instruction) -> tuple[str, str, str]:
+def _field(flow: Flow, instruction: Instruction) -> tuple[str, str, str]:
     holder, name, descriptor = flow.pool.reference(_constant(flow, instruction, (_FIELDREF,)))
-    if holder.startswith("["):
+    # After Java 8, a static field of an array is left to fail when it is resolved.
+    if holder.startswith("[") and (instruction.name.endswith("field") or flow.hierarchy.is_java_8()):
         own = flow.hierarchy.own.name.replace("/", ".")
         raise VerifyError(f"Expecting reference to class in class {own} at constant pool index {instruction.constant}")
     return holder, name, descriptor
 
 
+def _getstatic(flow: Flow, instruction: Instruction) -> None:
+    _, _, descriptor = _field(flow, instruction)
+    flow.exchange((), field_types(descriptor))
+
+
+def _putstatic(flow: Flow, instruction: Instruction) -> None:
+    _, _, descriptor = _field(flow, instruction)
+    flow.exchange(field_types(descriptor))
+
+
 def _getfield(flow: Flow, instruction: Instruction) -> None:
-    holder, name, descriptor = _instance_field(flow, instruction)
+    holder, name, descriptor = _field(flow, instruction)
     receiver = flow.operand(0, CLASS + holder)
     if not flow.hierarchy.may_access(receiver, holder, (name, descriptor)):
         raise flow.bad_operand("Bad access to protected data in getfield", 0, flow.hierarchy.own_type)
@@ -228,7 +229,7 @@ def _getfield(flow: Flow, instruction: Instruction) -> None:
 
 
 def _putfield(flow: Flow, instruction: Instruction) -> None:
-    holder, name, descriptor = _instance_field(flow, instruction)
+    holder, name, descriptor = _field(flow, instruction)
     hierarchy = flow.hierarchy
     flow.exchange(field_types(descriptor))
     receiver = flow.operand(0)
@@ -363,7 +364,7 @@ def _newarray(flow: Flow, instruction: Instruction) -> None:
 def _anewarray(flow: Flow, instruction: Instruction) -> None:
     array = types.array_of(_class_operand(flow, instruction))
     flow.exchange((INT,), (array,))
-    if types.dimensions(array) > _MOST_DIMENSIONS and not flow.hierarchy.is_lax():
+    if types.dimensions(array) > _MOST_DIMENSIONS and not flow.hierarchy.is_java_8():
         raise VerifyError(f"Illegal anewarray instruction, array has more than {_MOST_DIMENSIONS} dimensions")
 
 

@@ -164,8 +164,8 @@ class Hierarchy:
         """False too for one that is unknown."""
         return bool((outline := self._find(name)) and outline.is_interface)
 
-    def is_lax(self) -> bool:
-        """Whether the VM is Java 8's, which lets a few things pass that JVMS and the later VMs refuse."""
+    def is_java_8(self) -> bool:
+        """That VM lets a few things pass which JVMS and the later ones refuse."""
         return self.vm_version() <= JAVA_8
 
     def may_access(self, receiver: str, holder: str, member: Member) -> bool:
@@ -180,7 +180,7 @@ class Hierarchy:
             # An array has a public clone(), though its calls may name the protected one of Object.
             return True
         if self.own.is_interface and receiver.startswith(CLASS):
-            is_own_kind: _Answer = self.is_lax() if receiver.startswith(ARRAY) else receiver != OBJECT
+            is_own_kind: _Answer = self.is_java_8() if receiver.startswith(ARRAY) else receiver != OBJECT
         else:
             is_own_kind = self._assignability(receiver, self.own_type)
         if is_own_kind is True:
@@ -207,14 +207,14 @@ class Hierarchy:
             components = component_of(source, levels), component_of(target, levels)
             if components[0] is None or components[1] is None:
                 elements = source[len(CLASS) + levels :], target[len(CLASS) + levels :]
-                return elements[0] == "I" and elements[1] in ("B", "C", "S", "Z") and self.is_lax()
+                return elements[0] == "I" and elements[1] in ("B", "C", "S", "Z") and self.is_java_8()
             source, target = components[0], components[1]
         if target == OBJECT:
             return True
         if target.startswith(ARRAY):
             return False
         if source.startswith(ARRAY):
-            if target in _ARRAYS_IMPLEMENT or not self.is_lax():
+            if target in _ARRAYS_IMPLEMENT or not self.is_java_8():
                 return target in _ARRAYS_IMPLEMENT
             source = OBJECT
         return self._is_subclass_or_interface(source.removeprefix(CLASS), target.removeprefix(CLASS))

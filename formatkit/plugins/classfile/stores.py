@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from formatkit.plugins.classfile import class_members
 from formatkit.plugins.classfile.reader import ClassFile
 
 _ENDING = ".class"
+_CLASSES_WITH_MEMBERS = 2048
 _MODULES = re.compile(r'^MODULES="(java\.base[^"]*)"', re.MULTILINE)
 
 
@@ -31,6 +32,7 @@ class Store(ABC):
 
     def __init__(self) -> None:
         self._known: dict[str, Known | None] = {}
+        self._members = lru_cache(_CLASSES_WITH_MEMBERS)(self._read_members)
 
     @abstractmethod
     def _files_for(self, name: str) -> Iterable[str]:
@@ -52,11 +54,11 @@ class Store(ABC):
             self._known[file] = None
             with suppress(FormatkitError):
                 if (found := ClassFile(self._read(file))).is_sound:
-                    outline = found.outline(cache(partial(self._members, file)))
+                    outline = found.outline(partial(self._members, file))
                     self._known[file] = Known(outline, found.major_version or 0)
         return self._known[file]
 
-    def _members(self, file: str) -> Mapping[tuple[str, str], bool] | None:
+    def _read_members(self, file: str) -> Mapping[tuple[str, str], bool] | None:
         with suppress(FormatkitError):
             if (found := ClassFile(self._read(file))).is_sound:
                 return found.members()
