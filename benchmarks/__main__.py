@@ -18,6 +18,7 @@ BENCHMARKS = (
     "threads",
     "heap",
     "memory_tags",
+    "big_arrays",
     "start_up",
     "scaling",
     "viewer",

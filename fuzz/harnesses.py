@@ -11,7 +11,9 @@ import formatkit
 from formatkit.testing import exercise
 from tests.support import dumps
 from tests.support.classes import FRAMES
+from tests.support.elf_files import KINDS, small_core, small_library
 from tests.support.hotspot_app import STACK_MAP, App
+from tests.support.hprof_files import hprof
 from tests.support.jimages import RESOURCES, jimage
 from tests.support.openj9_shop import shop
 
@@ -87,10 +89,13 @@ def _paste(folder, data):
 
 HARNESSES = {
     "elf": _file_harness(_cores),
+    "elf-file": _file_harness(lambda path: [small_library(*kind) for kind in KINDS]),
+    "elf-of-core": Harness(partial(_decode, "elf", {}), lambda folder: [small_core(*kind) for kind in KINDS]),
     "containers": _file_harness(_containers),
     "hotspot": _file_harness(_hotspot_cores),
     "openj9": _file_harness(_openj9_cores),
     "classfile": _file_harness(lambda path: [FRAMES]),
+    "hprof": _file_harness(lambda path: [hprof(4, "1.0.1"), hprof(8, "1.0.2")]),
     "jimage": _file_harness(lambda path: [jimage(RESOURCES), jimage({b"/app/Frames.class": FRAMES}, ">", zipped=True)]),
     "stackmap": _raw_harness("stackmap", STACK_MAP),
     "stackmap-openj9": _raw_harness("stackmap", STACK_MAP, dialect="openj9"),

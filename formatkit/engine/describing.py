@@ -44,10 +44,15 @@ def info(
     )
 
 
-def nothing_applies(name: str, source: Source, recognise: Callable[[], Description | None]) -> InputError:
-    """The error for an input in which no format finds anything."""
+def nothing_applies(
+    name: str, source: Source, recognise: Callable[[], Description | None], is_known: bool
+) -> InputError:
+    """The error for an input in which no format finds anything or, if it `is_known`, not the one that was asked."""
     if source.identified:
-        return InputError(f"{name} is {source.identified}")
+        has_only_bytes = source.container == "raw" and bool(source.memory.regions()) and not is_known
+        return InputError(
+            f"{name} is {source.identified}" + "; `formatkit info --raw` shows its bytes" * has_only_bytes
+        )
     if source.process:
         found = recognise()
         lacks = [*source.missing, *(found.missing if found else ())]

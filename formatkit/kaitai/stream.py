@@ -2,41 +2,27 @@
 
 from __future__ import annotations
 
-import sys
 import zlib
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from formatkit.errors import BadDataError, LimitError, UsageError
-from formatkit.kaitai.cursor import NUMBER_CODES, Cursor, Position, ReadItem
+from formatkit.kaitai.cursor import Cursor, Position, ReadItem
 from formatkit.kaitai.deferred import HEAD, Deferred, Loop
 from formatkit.kaitai.failures import NegativeSizeError, ShortError, StoppedError
+from formatkit.kaitai.numbers import NumberArray
 from formatkit.kaitai.reading import ProcessedSpace, Reading, Record, Span
+from formatkit.kaitai.shapes import is_sure
 from formatkit.limits import DEEPEST
 from formatkit.memory.space import Memory
 from formatkit.model.text import plural
 
 _LONGEST_SHIFT = 256
-
-
-class _Enums(array):  # type: ignore[type-arg]
-    """Numbers that are read as the members of an enum."""
-
-    _enum: Callable[[int], int]
-
-    @classmethod
-    def of(cls, enum: Callable[[int], int], code: str) -> array[Any]:
-        numbers = cls(code)
-        numbers._enum = enum
-        return numbers
-
-    def __getitem__(self, index: Any) -> Any:
-        return Cursor.resolve_enum(self._enum, super().__getitem__(index))
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(len(self)))
+_MOST_COPIED = 1 << 20
+_LONG = 4096
+_LONG_IN_BYTES = 1 << 16
 
 
 class Stream(Cursor):
@@ -60,6 +46,7 @@ class Stream(Cursor):
         record = reading.current.record = Record(parser, reading.schema.of(type(parser)), reading.current)
         if record.type.instances or record.type.has_text:
             reading.scope.pending.append(record)
+            reading.scope.eager_until -= record.type.instance_weight
         return record
 
     def begin(self, parser: Any, name: str) -> None:
@@ -118,11 +105,12 @@ class Stream(Cursor):
         if count is not None and not (reading.is_lazy and count > reading.limits.count and self._could_hold(count)):
             self.indices(count)
         while index < count if count is not None else until or not self.is_eof():
-            if index >= HEAD and scope.budget.steps > scope.eager_until and self._may_put_off(span, values):
+            is_spent = index >= HEAD and scope.budget.steps > scope.eager_until
+            if (is_spent or (index == HEAD and self._gains_nothing(span, count))) and self._may_put_off(span, values):
                 rest = Deferred(span, values, Loop(read, count, until))
                 setattr(parser, attribute, rest)
                 rest.begin()
-                self.unsettled = rest
+                self.unsettled, reading.reads_later = rest, True
                 return
             self.begin_item()
             is_last = read(self, index, values)
@@ -162,28 +150,34 @@ class Stream(Cursor):
             raise BadDataError(f"an expression shifts left by {count:,} bits")
         return value << count
 
-    def read_numbers(self, type: str, count: int | None, enum: Callable[[int], int] | None = None) -> array[Any]:
+    def read_numbers(self, type: str, count: int | None, enum: Callable[[int], int] | None = None) -> NumberArray:
         """So many numbers of a type such as "u2be"; with no count, all that are left."""
-        numbers = _Enums.of(enum, NUMBER_CODES[type[:2]]) if enum else array(NUMBER_CODES[type[:2]])
+        reading, numbers = self.reading, NumberArray(type, enum)
         size = numbers.itemsize
         if count is None:
             count = max(-((self.position - self.size()) // size), int(self.bits_left > 0))
-        if not self.indices(count):
+        is_left = reading.is_lazy and self.available(count * size) > _MOST_COPIED
+        if not (is_left or self.indices(count)):
             return numbers
         self.align_to_byte()
+        address = self.base + self.position
         # The others are read one by one, so that an error or a watch names its element.
-        watched = any(watch.overlaps(self.base + self.position, count * size) for watch in self.memory.watches)
+        watched = any(watch.overlaps(address, count * size) for watch in self.memory.watches)
         at_once = 0 if watched else self.available(count * size) // size
-        numbers.frombytes(self._read_bytes_not_aligned(at_once * size))
-        if type.endswith("be") == (sys.byteorder == "little"):
-            numbers.byteswap()
-        span, items = self.reading.current, list[Span]()
+        if is_left and at_once:
+            numbers.leave_in(self.memory, address, at_once)
+            reading.reads_later = True
+            reading.scope.budget.earn(address, min(at_once * size, reading.limits.string))
+            self.position += at_once * size
+        else:
+            numbers.add_bytes(self._read_bytes_not_aligned(at_once * size))
+        span, items = reading.current, list[Span]()
         span.numbers, span.items = numbers, items
         for _ in range(count - at_once):
             self.begin_item()
             number = getattr(self, f"read_{type}")()
             self.end()
-            numbers.append(number)
+            numbers.added.append(number)
             items.pop()
         return numbers
 
@@ -259,6 +253,11 @@ class Stream(Cursor):
 
     def _could_hold(self, count: int) -> bool:
         return count <= self.available(count)
+
+    def _gains_nothing(self, span: Span, count: int | None) -> bool:
+        """Whether an array is long, and reading on could find nothing wrong with it."""
+        is_long = count > _LONG if count is not None else self.size() - self.position > _LONG_IN_BYTES
+        return self.reading.is_lazy and is_long and is_sure(span)
 
     def _may_put_off(self, span: Span, values: list[Any]) -> bool:
         """Not if a switch with no matching case has left an element out of the list."""

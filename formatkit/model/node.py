@@ -6,7 +6,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, takewhile
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from formatkit.errors import FormatkitError, PluginError
@@ -113,7 +112,7 @@ class LazyNodes(Sequence["Node"]):
 
     def indexes(self) -> Iterator[int]:
         """Those of all children, found as they are needed."""
-        return takewhile(lambda index: self.count_to(index + 1) > index, count())
+        return iter(range(len(self)))
 
     @property
     def is_counted(self) -> bool:
@@ -382,9 +381,11 @@ class Node:
 
     def _near(self, address: int, space: Memory | None) -> Iterator[Node]:
         """The children in or below which an address may be."""
-        children = self.children
+        children = self._children_so_far()
         if isinstance(children, LazyNodes):
             children = children.near(address, space)
+        elif not any(child.covers(address) for child in children):
+            children = self.children  # It may be in a gap, to find which every array is read.
         covering = [child for child in children if child.covers(address)]
         # A grandchild may lie outside its parent.
         others = [child for child in children if child.expandable and not child.covers(address)]
@@ -488,6 +489,11 @@ def path_of(trail: Sequence[Node]) -> str:
     for node in trail[1:]:
         path = join_path(path, node.name)
     return path
+
+
+def space_of(trail: Sequence[Node]) -> Memory | None:
+    """The memory of a trail's last node, where that is not the one that the tree was read from."""
+    return next((node.space for node in reversed(trail) if node.space), None)
 
 
 def bit_node(name: str, value: Value, memory: Memory, at: int, size: int, bits: int, kind: NodeKind = "value") -> Node:

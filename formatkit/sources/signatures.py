@@ -26,7 +26,8 @@ HEAP_DUMP = b"JAVA PROFILE 1.0"
 _LINUX_ONLY = "formatkit reads cores of Linux, so"
 _FOREIGN = (
     (HEAP_DUMP, "a Java heap dump (hprof), which holds objects and none of the VM's own memory; "
-        "open it in Eclipse MAT or VisualVM, or take a core with `gcore PID`"),
+        "`formatkit info` shows how to list them; for threads and leaks, open it in Eclipse MAT or VisualVM, "
+        "or take a core with `gcore PID`"),
     (rb"\0.portable heap dump", "an OpenJ9 heap dump (PHD), which holds objects and none of the VM's own memory; "
         "open it in Eclipse MAT, or take a core with `jcmd PID Dump.system`"),
     (rb".{0,400}^0SECTION +TITLE", "an OpenJ9 javacore, a text report with no memory in it; "
@@ -51,8 +52,8 @@ _FOREIGN = (
     (rb"Rar!\x1a\x07", "a RAR archive; unpack it with `unrar x`, and open the core in it"),
     (rb"\x02\x21\x4c\x18", "lz4 data of the legacy kind; unpack it with `lz4 -d`"),
     (rb"version https://git-lfs", "a Git LFS pointer in place of the file itself; fetch that with `git lfs pull`"),
-    (elf.MAGIC, "an ELF executable or library, not a core; open the core that it left, or take one with `gcore PID` "
-        "(a library that a core lacks goes under --sysroot)"),
+    (elf.MAGIC, "an ELF executable or library, not a core; `formatkit decode` shows its structure; for a process, "
+        "open the core that it left, or take one with `gcore PID` (a library that a core lacks goes under --sysroot)"),
 )  # fmt: skip
 
 

@@ -7,16 +7,17 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from formatkit import lazy
-from formatkit.cli import arguments, whole_files
+from formatkit.cli import arguments, unknown_files, whole_files
 from formatkit.cli.trees import ITEMS_SHOWN, TreeWriter
 from formatkit.engine.console import Console
 from formatkit.engine.input import Input
 from formatkit.model import export
 from formatkit.model.finding import Finding
-from formatkit.model.node import Node, findings_so_far, is_read, join_path, path_of
+from formatkit.model.node import Node, findings_so_far, is_read, join_path, path_of, space_of
 from formatkit.model.text import plural
 
 if TYPE_CHECKING:
+    from formatkit.engine.glancing import Glance
     from formatkit.model import paths
 else:
     paths = lazy.module("formatkit.model.paths")
@@ -44,6 +45,9 @@ def run(args: argparse.Namespace, console: Console) -> int:
     whole_files.prefer_own_bytes(args, registry, args.input)
     with arguments.opened(args.input, args, console, registry) as input:
         chosen, options = whole_files.chosen_or_recognised(args, input, console)
+        is_open_question = not (chosen or options or args.path or input.source.identified) and args.at is None
+        if is_open_question and (glance := input.glance()):
+            return _write_unknown(input, glance, args, console)
         root = input.decode(chosen, args.at, options)
         with input.registry.blaming(chosen or root):
             trail, problem = _trail(root, args.path)
@@ -63,6 +67,14 @@ def run(args: argparse.Namespace, console: Console) -> int:
     return 1 if errors else 0
 
 
+def _write_unknown(input: Input, glance: Glance, args: argparse.Namespace, console: Console) -> int:
+    _write(input, [glance.tree()], ITEMS_SHOWN, argparse.Namespace(**vars(args) | {"hex": True}), console)
+    console.note(f"formatkit: note: no format recognises {input.name}; to go on:")
+    for step in unknown_files.next_steps(input, glance, args):
+        console.note(f"  {step}")
+    return 0
+
+
 def _trail(root: Node, path: str | None) -> tuple[list[Node], str | None]:
     """The way to the part to show. If damage hides the one that was asked for, what there is, and why."""
     if path is None:
@@ -76,7 +88,7 @@ def _trail(root: Node, path: str | None) -> tuple[list[Node], str | None]:
 def _write(input: Input, trail: list[Node], items: int, args: argparse.Namespace, console: Console) -> list[Finding]:
     """Returns the findings that are known once it is written, with their paths from the root."""
     node, path = trail[-1], path_of(trail)
-    node.space = next((each.space for each in reversed(trail) if each.space), None)
+    node.space = space_of(trail)
     console.clear_progress()
     if args.values or args.json:
         (export.write_tree_values if args.values else export.write_tree_json)(node, console.out)

@@ -30,6 +30,7 @@ class ClassFiles(Format):
     )
     identity = ("name",)
     views = (CodeListing("Bytecode", ("methods[*].attributes[*].info.instructions",), ("stack", "locals")),)
+    magic = MAGIC
     reads_user_data = False
 
     decode = lazy.function(f"{__name__}.decoder:decode")

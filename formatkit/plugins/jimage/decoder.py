@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import formatkit
 from formatkit import (
@@ -11,6 +12,7 @@ from formatkit import (
     Finding,
     Input,
     InputError,
+    Link,
     Node,
     Options,
     Place,
@@ -18,9 +20,10 @@ from formatkit import (
     UsageError,
     lazy,
     plural,
+    type_text,
 )
 from formatkit.jvm import decode_name
-from formatkit.plugins import starts_with
+from formatkit.plugins import require_one_file, starts_with
 from formatkit.plugins.jimage import MAGICS, Images, is_image
 from formatkit.plugins.jimage.image import SLOT_SIZE, Image, Location
 
@@ -33,6 +36,7 @@ def decode(input: Input, at: int | None, options: Options) -> Node:
         return _tree(input, at)
     if input.source.process:
         raise UsageError(f"{input.name} is a dump; give the address at which an image is mapped with --at")
+    require_one_file(input)
     root = _tree(input, input.start)
     if not is_image(input):
         return root
@@ -129,11 +133,36 @@ def _image(input: Input) -> Image:
 
 
 def _tree(input: Input, start: int) -> Node:
-    size = input.memory.present(start)
-    root = formatkit.parse(_PARSER, input.memory, start, size=size, name=Images.name, limits=input.limits)
-    # What follows the index is no gap: each resource has its own part of it.
-    root.children = [child for child in root if child.kind != "gap"]
-    return root
+    return formatkit.parse(
+        _PARSER,
+        input.memory,
+        start,
+        size=input.memory.present(start),
+        name=Images.name,
+        limits=input.limits,
+        lazy=True,
+        keep_open=input.keep_open_for,
+        progress=input.progress,
+        explain=partial(_explain, input),
+    )
+
+
+def _explain(input: Input, node: Node) -> None:
+    if isinstance(node.value, str):
+        node.value = _as_text(node.value)
+    elif type_text(node) == "attribute" and (kind := node.get("kind")):
+        node.text = kind.text or "unknown"
+        if meaning := node.get("text") or node.get("value"):
+            node.text += f" {meaning.value!s}"
+    elif type_text(node) == "resource" and node.text:
+        node.text = node["name"].value = _as_text(node.text)
+        if input.source.archive and node.text.endswith(".class"):
+            node.link = Link(None, "classfile", member=node.text.removeprefix("/"))
+
+
+def _as_text(characters: str) -> str:
+    """The spec reads each byte as a character."""
+    return decode_name(characters.encode("latin-1"))
 
 
 def _resources(image: Image) -> list[Location]:
