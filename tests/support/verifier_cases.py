@@ -155,7 +155,7 @@ def _control():
     yield _one("dead()V", "return, athrow", {1: ("", "java/lang/Throwable")})
     yield _one("subroutine()V", "jsr 4, return, astore_0, ret 0")
     yield _one("empty()V", b"")
-    for table in (b"", b"\0", u2(0), u2(1), u2(1) + b"\0\0"):
+    for table in (b"", b"\0", u2(0), u2(0) + b"\0", u2(1), u2(1) + b"\0\0"):
         yield _one("table()V", "return", table)
     yield _one("twice()V", "return", u2(0), attributes=[("StackMapTable", u2(0))])
     for keys in ((1, 2), (2, 1), (1, 1)):

@@ -58,7 +58,8 @@ class ClassVerifier:
                 cells, after = method.cells_of(instruction), flow.frame()
                 raise VerifyError("Control flow falls through code end", "", cells, None, instruction, after)
         except VerifyError as error:
-            return error if _MAGIC_ACCESSORS.isdisjoint(self._hierarchy.superclasses()) else None
+            is_exempt = not _MAGIC_ACCESSORS.isdisjoint(self._hierarchy.superclasses())
+            return None if is_exempt else error.with_traceback(None)
         finally:
             self.left_open += self._hierarchy.left_open.values()
             self._hierarchy.left_open.clear()

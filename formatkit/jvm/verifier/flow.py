@@ -93,7 +93,7 @@ class Flow:
                 instruction = self.instructions[handler.handler_pc]
                 raise VerifyError(reason, f"it is {caught}", handler.cells[6:], instruction=instruction)
         locals = entry.locals
-        for frame in FrameReader(method, self.instructions, self.pool).frames(entry) if method.tables else ():
+        for frame in FrameReader(method, self.instructions, self.pool).frames(entry, self.hierarchy.vm_version):
             self.declared[frame.pc] = frame
             if frame.locals is not locals:
                 locals = frame.locals

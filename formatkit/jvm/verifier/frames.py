@@ -5,7 +5,7 @@ It mirrors HotSpot's classfile/stackMapTable.cpp, and the parts of verifier.cpp 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple, Protocol
@@ -260,7 +260,7 @@ class FrameReader:
         self._frame_at = self._at
         self._pc = -1
 
-    def frames(self, entry: TypeFrame) -> Iterable[TypeFrame]:
+    def frames(self, entry: TypeFrame, vm_version: Callable[[], int]) -> Iterable[TypeFrame]:
         # HotSpot takes an attribute with no bytes for none at all.
         if not self._data:
             return
@@ -274,7 +274,9 @@ class FrameReader:
         except IndexError:
             detail = f"the table ends after {plural(len(self._data), 'byte')}, in {part}"
             raise self._format_error(_CUT_SHORT, detail, len(self._data), 0) from None
-        if left := len(self._data) - self._position:
+        left = len(self._data) - self._position
+        # Java 25 does not look past a count of 0.
+        if left and (count or vm_version() < types.JAVA_25):
             detail = f"the frames leave {plural(left, 'byte')} of the table over"
             raise self._format_error("wrong attribute size", detail, self._position, left)
 
