@@ -12,6 +12,7 @@ demo: .venv/gui.stamp
 	$(BIN)/formatkit info sample:
 	$(BIN)/formatkit list sample: hotspot.call-site --where class=Workload --where 'method=call*'
 	$(BIN)/formatkit decode $(A_RELOCATION)
+	$(BIN)/formatkit decode tests/data/Frames.class --hex --depth 1
 ifneq ($(DISPLAYED),)
 	@scripts/system-packages qt x11
 	$(BIN)/formatkit view $(A_RELOCATION)

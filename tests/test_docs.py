@@ -36,6 +36,7 @@ def examples(tmp_path_factory):
     folder = tmp_path_factory.mktemp("docs")
     write_examples(folder)
     shutil.copy(FRAMES_CLASS, folder)
+    shutil.copytree(ROOT / "examples" / "weather", folder / "examples" / "weather")
     with zipfile.ZipFile(folder / "app.jar", "w") as jar:
         jar.writestr("Frames.class", FRAMES)
     # The constructor's second frame declares constant #6, Exception, in place of String.
