@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, TextIO
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 
 import formatkit
-from formatkit import Finding, Format, Input, UsageError
+from formatkit import Finding, Format, UsageError
 from formatkit_gui.explorer import Explorer
 from formatkit_gui.panels.decode_as import DecodeAsForm
 from formatkit_gui.panels.overview import Overview
@@ -21,11 +21,11 @@ from formatkit_gui.panels.value_form import ValueForm
 from formatkit_gui.preferences import Preferences
 from formatkit_gui.state import names
 from formatkit_gui.state.exports import export, save_bytes
+from formatkit_gui.state.first_view import Asked, first_view
 from formatkit_gui.state.items import Route
-from formatkit_gui.state.recognition import Fit, fit_of, is_plain
-from formatkit_gui.state.request import Request, Target, is_spec
+from formatkit_gui.state.recognition import Fit, fit_of
+from formatkit_gui.state.request import Request, Target
 from formatkit_gui.state.session import Session
-from formatkit_gui.state.survey import Listing
 from formatkit_gui.widgets.forms import ask_for_spec, ask_path
 
 
@@ -64,9 +64,7 @@ class Workspace(QStackedWidget):
             self.reveal("watches", focus=False)
         session.watches.changed.connect(partial(self.reveal, "watches", focus=False))
         self.explorer.bookmarks.added.connect(partial(self.reveal, "bookmarks", focus=False))
-        session.jobs.run(
-            "start", partial(_first_format, session), self._begin, failed=self._begin_anyway, label="Opening"
-        )
+        session.jobs.run("start", partial(first_view, session), self._begin, failed=self._begin_anyway, label="Opening")
 
     def unsaved(self) -> list[str]:
         self.explorer.spec.flush()
@@ -275,9 +273,9 @@ class Workspace(QStackedWidget):
 
         ask_path(self, title, start, near=session.request.path, save_as=name)
 
-    def _begin(self, first: _First | Fit) -> None:
+    def _begin(self, first: Asked | Fit) -> None:
         session, request = self.session, self.session.request
-        if isinstance(first, _First):
+        if isinstance(first, Asked):
             target, listing, decodes = first
             self.explore()
             if listing:
@@ -335,31 +333,3 @@ class Workspace(QStackedWidget):
         self.session.navigator.depart()
         self.reveal("findings")
         self.explorer.findings.choose(finding)
-
-
-class _First(NamedTuple):
-    """The tree that a request names, its listing, and whether it can be decoded with no row picked."""
-
-    target: Target
-    listing: Listing | None
-    decodes: bool
-
-
-def _first_format(session: Session) -> _First | Fit:
-    request, input = session.request, session.input
-    if request.format is None:
-        return fit_of(input) if request.at is None or is_plain(input) else Fit()
-    format, implied = session.navigator.locator.resolve(input, request.format)
-    target = Target(
-        request.format if is_spec(request.format) else format.name, request.at, {**implied, **request.options}
-    )
-    listed = request.scan and _can_list(input, format, request.at)
-    is_one_of_many = listed and request.at is None and bool(input.source.process or input.source.archive)
-    return _First(target, Listing(format, target.options) if listed else None, not is_one_of_many)
-
-
-def _can_list(input: Input, format: Format, at: int | None) -> bool:
-    """A format that does not apply by itself may still list raw bytes, if all of them were meant."""
-    with input.surviving(format):
-        return bool(format.columns) and (at is None or format.applies(input))
-    return False

@@ -91,6 +91,12 @@ def test_records_of_varying_size_are_listed_from_one_of_their_fields(start, tmp_
     assert user.selected == (sum(map(len, records[:-1])), len(records[-1]))
 
 
+def test_an_empty_array_has_no_rows(start, tmp_path):
+    user = start().open(*viewer_records.save(tmp_path, "none", viewer_records.fixed_bytes(0), FIXED_SPEC))
+    user.press("Ctrl+T")
+    assert (user.table.tally.text(), user.cells(user.table.view)) == ("0 rows", [])
+
+
 def test_without_an_array_the_command_says_what_it_needs(user):
     user.click_node("magic")
     user.press("Ctrl+T")

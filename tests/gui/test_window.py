@@ -218,6 +218,8 @@ def test_a_dump_of_another_kind_is_named_once_and_its_bytes_are_offered(start, t
     (file := tmp_path / "heap").write_bytes(b"JAVA PROFILE 1.0.2\0" + bytes(20))
     user = start().open(file)
     assert user.texts().count("is a Java heap dump") == 1
+    user.press("Ctrl+0")
+    assert user.texts().count("is a Java heap dump") == 1
     assert not user.window.workspace.overview.horizontalScrollBar().isVisible()
     user.click_on("memory")
     assert user.hex.isVisible()

@@ -124,6 +124,7 @@ def test_decode_here_as_has_a_form_for_the_options(user):
     user.click_byte(at(1))
     user.press("Ctrl+D")
     form = user.dialog
+    form.editors["unit"].setFocus()
     user.choose(form.editors["unit"], "kg")
     user.fill(form.editors["tare"], "five")
     user.press("Return")
