@@ -95,7 +95,18 @@ class SpecFormat(Format):
     def _tree(self, input: Input, memory: Memory, at: int, size: int | None, options: Options) -> Node:
         params = {param.name: self._argument(param, options[param.name]) for param in self._params}
         processes = {process.name: process.decode for process in input.registry.providers(SpecProcess)}
-        root = adapter.read(self._schema, memory, at, size, params, input.limits, True, processes, input.progress)
+        root = adapter.read(
+            self._schema,
+            memory,
+            at,
+            size,
+            params,
+            input.limits,
+            lazy=True,
+            processes=processes,
+            progress=input.progress,
+            is_patient=True,
+        )
         if root.stream.reading.reads_later:
             input.keep_open_for(root.stream.reading)
         return tree.Tree(root, complete=True).root(self.name)

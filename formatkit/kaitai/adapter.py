@@ -21,6 +21,7 @@ from formatkit.progress import Progress, no_progress
 EAGER_FIELDS = 20_000
 """So many are read before any array is put off. A small file is thus read whole, and all its damage known."""
 
+_GRACE_FACTOR = 9
 _FRAMES_A_LEVEL = 8
 
 
@@ -67,13 +68,18 @@ def read(
     lazy: bool,
     processes: Processes,
     progress: Progress,
+    is_patient: bool = False,
 ) -> Span:
-    """Run a parser and all its instances. Returns the span of the root."""
+    """Run a parser and all its instances. Returns the span of the root.
+
+    Where no plugin looks for damage in its own way, `is_patient` has a middling file read whole.
+    """
     # Parsers, and all that goes through their trees, recurse.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_A_LEVEL * min(limits.depth, DEEPEST)))
     # A watch is to see every load, once.
     eager_steps = EAGER_FIELDS if lazy and not memory.watches else None
     reading = Reading(schema, limits, eager_steps, processes, progress)
+    reading.scope.grace = _GRACE_FACTOR * EAGER_FIELDS if is_patient else 0
     stream = Stream(reading, memory, at, size)
     root = reading.current = Span(FieldSpec(schema.id), None, stream)
     parser = schema.root_class(*_arguments(schema, params, Stream(reading, memory, 0, None)), stream)

@@ -163,23 +163,39 @@ class ProcessedSpace(Memory):
 class Scope:
     """What is read in one go, and kept or dropped as one: the root, or an element that was put off.
 
-    Arrays are put off once the budget has taken `eager_until` steps. `pending` are the records whose instances are
+    Arrays are put off once the budget has taken `eager_until` steps, but for one that can be finished within `grace`
+    more. `pending` are the records whose instances are
     still to be read, `placed` the instances with a position, and `deferred` the arrays that were put off.
     `is_optional` is set once only instances are left, which Kaitai reads when they are asked for: a spec may have
     some that suit only certain records. `failures` counts the errors, and `inflated` the bytes that zlib gave.
     """
 
-    __slots__ = ("budget", "deferred", "eager_until", "failures", "inflated", "is_optional", "pending", "placed")
+    __slots__ = (
+        "budget",
+        "deferred",
+        "eager_until",
+        "failures",
+        "grace",
+        "inflated",
+        "is_optional",
+        "pending",
+        "placed",
+    )
 
     def __init__(self, budget: Budget, eager_steps: int | None, is_optional: bool = False, failures: int = 0) -> None:
         self.budget = budget
         self.eager_until = sys.maxsize if eager_steps is None else budget.steps + eager_steps
+        self.grace = 0
         self.is_optional = is_optional
         self.failures = failures
         self.inflated = 0
         self.pending: list[Record] = []
         self.placed: list[Span] = []
         self.deferred: list[Deferred] = []
+
+    @property
+    def overdrawn(self) -> int:
+        return self.budget.steps - self.eager_until
 
 
 class Reading:

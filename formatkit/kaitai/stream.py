@@ -104,8 +104,9 @@ class Stream(Cursor):
         # What is put off takes no memory, so its count need only be one that the bytes could hold.
         if count is not None and not (reading.is_lazy and count > reading.limits.count and self._could_hold(count)):
             self.indices(count)
+        overdrawn_before = scope.overdrawn
         while index < count if count is not None else until or not self.is_eof():
-            is_spent = index >= HEAD and scope.budget.steps > scope.eager_until
+            is_spent = index >= HEAD and scope.overdrawn > 0 and not self._is_nearly_read(span, count, overdrawn_before)
             if (is_spent or (index == HEAD and self._gains_nothing(span, count))) and self._may_put_off(span, values):
                 rest = Deferred(span, values, Loop(read, count, until))
                 setattr(parser, attribute, rest)
@@ -253,6 +254,15 @@ class Stream(Cursor):
 
     def _could_hold(self, count: int) -> bool:
         return count <= self.available(count)
+
+    def _is_nearly_read(self, span: Span, count: int | None, overdrawn_before: int) -> bool:
+        """Whether the rest of an array, by the cost of its elements so far, fits in the scope's grace."""
+        scope, read = self.reading.scope, len(span.items or ())
+        if count is None:
+            bytes_read = max(1, self.position - span.start // 8)
+            count = read * (self.size() - span.start // 8) // bytes_read
+        rest = (scope.overdrawn - overdrawn_before) * (count - read) // read
+        return scope.overdrawn + max(0, rest) <= scope.grace
 
     def _gains_nothing(self, span: Span, count: int | None) -> bool:
         """Whether an array is long, and reading on could find nothing wrong with it."""

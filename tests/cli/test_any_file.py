@@ -79,6 +79,16 @@ def test_damage_counts_only_where_it_touches_the_path(files):
     assert "records[24999].kind" in listed.err
 
 
+def test_a_middling_file_is_read_whole_and_a_big_one_says_that_it_is_not(files):
+    spec = "meta: {id: words}\nseq: [{id: words, type: strz, encoding: ASCII, repeat: eos}]"
+    files("words.ksy", spec.encode())
+    middling = run("decode", files("middling", b"word\0" * 50_000 + b"cut"), "words.ksy")
+    assert (middling.status, "words: 50,001 items" in middling.out, "note" in middling.err) == (1, True, False)
+    big = run("decode", files("big", b"word\0" * 500_000 + b"cut"), "words.ksy")
+    assert (big.status, "words: at least" in big.out) == (0, True)
+    assert "big arrays are read only as far as they are shown" in big.err
+
+
 def test_hex_shows_each_fields_bytes(files):
     small = files("small", log([record(34)], b"a long title\x1b"))
     assert run("decode", small, "log.ksy", "--hex").out.splitlines()[1:8] == [

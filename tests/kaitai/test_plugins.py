@@ -64,7 +64,8 @@ def test_those_that_fail_to_load_are_named_and_the_rest_work(installed):
     assert (result.status, result.out) == (0, "made: 7\n")
     assert [line.removeprefix("formatkit: warning: plugin ") for line in result.err.splitlines()] == [
         "clashing names a format classfile, as plugin classfile does, whose format is used",
-        "hookless could not be loaded: LookupError: it has no function marked with @formatkit.hookimpl, and no folder of specs",
+        "hookless could not be loaded: LookupError: it has no function marked with @formatkit.hookimpl, "
+        "and no folder of specs",
         "quitting could not be loaded: SystemExit: 3",
         "unimportable could not be loaded: ModuleNotFoundError: No module named 'no_such_module'",
     ]
