@@ -7,6 +7,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+from formatkit.kaitai import adapter
 from formatkit.kaitai.deferred import Deferred
 from formatkit.kaitai.elements import DeferredElements
 from formatkit_gui.jobs import checkpoint
@@ -27,7 +28,9 @@ def at(number):
 
 
 @pytest.fixture
-def names(tmp_path):
+def names(tmp_path, monkeypatch):
+    # A file of a size that is quick to test would else be read whole.
+    monkeypatch.setattr(adapter, "_GRACE_FACTOR", 0)
     return viewer_records.save(tmp_path, "names", DATA, viewer_records.VARYING_SPEC)
 
 
