@@ -8,6 +8,7 @@ from formatkit.limits import Limits
 _BLOCK_SHIFT = 4
 _PAGE_SHIFT = 12
 _IN_PAGE = (1 << _PAGE_SHIFT) - 1
+_BLOCKS_A_PAGE = 1 << (_PAGE_SHIFT - _BLOCK_SHIFT)
 _STEPS_A_BLOCK = 512
 _STEPS_A_PAGE = 4096
 _BYTES_A_STEP = 256
@@ -44,6 +45,19 @@ class Budget:
             self._pages.update(range(address >> _PAGE_SHIFT, (address + size) >> _PAGE_SHIFT))
             self._allow(_STEPS_A_PAGE * (len(self._pages) - known))
             self.spend_on(size)
+
+    def pay_for_skim(self, addresses: range, steps: int) -> None:
+        """Nothing of a skim is kept, but one over bytes that were reached before must not be free."""
+        held = self.held
+        first, stop = addresses.start >> _BLOCK_SHIFT, (addresses.stop >> _BLOCK_SHIFT) + 1
+        for page in range(first // _BLOCKS_A_PAGE, (stop - 1) // _BLOCKS_A_PAGE + 1):
+            low, high = (min(max(0, block - page * _BLOCKS_A_PAGE), _BLOCKS_A_PAGE) for block in (first, stop))
+            reached, blocks = self._blocks_by_page.get(page, 0), (1 << high) - (1 << low)
+            self._blocks_by_page[page] = reached | blocks
+            self._earned += _STEPS_A_BLOCK * (blocks & ~reached).bit_count()
+        self.steps += steps
+        self.spend_on(len(addresses))
+        self.release_to(held)
 
     def spend_on(self, size: int) -> None:
         self.steps += size // _BYTES_A_STEP

@@ -139,10 +139,24 @@ class Deferred(Sequence[Any]):
                 self.surveyed = index + 1
             return element
 
+    def skimmed(self, indexes: range) -> list[Any]:
+        """The values of the first of these elements, for as long as they are sound and have only plain fields."""
+        values: list[Any] = []
+        with self._reading.lock:
+            if indexes.start < len(self.head) or self.count_to(indexes.start + 1) <= indexes.start:
+                return []
+            stop = self._skim(indexes, values=values)
+        return values[: stop - indexes.start]
+
     def survey(self) -> None:
         """Read every element in full, and keep none."""
+        failed_skims = 0
         while not self.is_read and self.count_to(self.surveyed + 1) > (index := self.surveyed):
             self._report(index)
+            if failed_skims < _MOST_FAILED_SKIMS:
+                failed_skims = 0 if self.skimmed(range(index, _next_report(index))) else failed_skims + 1
+                if not failed_skims:
+                    continue
             for inner in self.element(index).scope.deferred:
                 inner.survey()
             self.surveyed = max(self.surveyed, index + 1)
@@ -206,29 +220,54 @@ class Deferred(Sequence[Any]):
         known = self.known
         self._report(known - 1)
         if not self.stride and self._failed_skims < _MOST_FAILED_SKIMS and known - 1 not in self._recent:
-            self._skim(min(most, known + _ELEMENTS_A_REPORT - (known - 1) % _ELEMENTS_A_REPORT), last_byte)
+            self._skim(range(known - 1, min(most - 1, _next_report(known - 1))), last_byte)
             self._failed_skims = self._failed_skims + 1 if self.known == known else 0
         if self.known == known:
             self._read_on()
 
-    def _skim(self, most: int, last_byte: int) -> None:
-        """It stops before the last element, and before one that it can't skim."""
+    def _skim(self, indexes: range, last_byte: int = sys.maxsize, values: list[Any] | None = None) -> int:
+        """Skim from a known element on, and return the index of the first that was not skimmed.
+
+        It stops before the last element, and before one that it can't skim. If `values` are wanted, that is any for
+        which it is not thorough.
+        """
         skimmer, (read, count, until) = Skimmer(self._stream), self._loop
-        skimmer.go_to(self._start(self.known - 1))
+        index, depth = indexes.start, self.span.depth + 1
+        budget = self._reading.scope.budget if self._reading.is_running else self._scope.budget
+        if budget.steps >= budget.allowed:
+            return index
+        skimmer.go_to(start := self._start(index))
+        learnt = self.known, self.surveyed
         size = self._stream.size() if count is None and not until else sys.maxsize
-        most = most if count is None else min(most, count)
+        stop = min(indexes.stop, self.known - 1 if self.is_counted else sys.maxsize if count is None else count - 1)
         self._reading.is_skimming = True
         try:
             with suppress(Exception):
-                while self.known < most and (before := (skimmer.position, skimmer.bits_left))[0] <= last_byte:
-                    is_last = read(skimmer, self.known - 1, [])
+                while index < stop and (before := (skimmer.position, skimmer.bits_left))[0] <= last_byte:
+                    skimmer.begin_element(depth)
+                    is_last = read(skimmer, index, [] if values is None else values)
                     if is_last or skimmer.position >= size or (skimmer.position, skimmer.bits_left) == before:
                         break
-                    self._starts.append(skimmer.position)
-                    self._pending_bits.append((1 << skimmer.bits_left) | skimmer.bits)
-                    self.known += 1
+                    if skimmer.is_thorough:
+                        self.surveyed += index == self.surveyed
+                    elif values is not None:
+                        break
+                    index += 1
+                    if index == self.known:
+                        self._add_start(skimmer.tell())
         finally:
             self._reading.is_skimming = False
+        # A user may go over the same rows for ever.
+        if (self.known, self.surveyed) != learnt:
+            base = self._stream.base
+            budget.pay_for_skim(range(base + start.byte, base + self._start(index).byte), skimmer.steps)
+        return index
+
+    def _add_start(self, start: Position) -> None:
+        if not self.stride:
+            self._starts.append(start.byte)
+            self._pending_bits.append(start.packed_bits)
+        self.known += 1
 
     def _read_on(self) -> None:
         """Read the last known element, to see where it ends and whether another follows."""
@@ -244,10 +283,7 @@ class Deferred(Sequence[Any]):
             self._end, self._last, self.has_failed = end, element, element.failed
             self.is_counted = True
             return
-        if not self.stride:
-            self._starts.append(end.byte)
-            self._pending_bits.append(end.packed_bits)
-        self.known += 1
+        self._add_start(end)
 
     def _stop_at(self, element: Element) -> None:
         """Once the budget is spent, every later element would only say so again."""
@@ -324,3 +360,7 @@ class Deferred(Sequence[Any]):
 
     def _complete(self, element: Element) -> None:
         read_pending(self._reading)
+
+
+def _next_report(index: int) -> int:
+    return index + _ELEMENTS_A_REPORT - index % _ELEMENTS_A_REPORT

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count, takewhile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from formatkit import lazy
 from formatkit.kaitai.deferred import Deferred
@@ -13,10 +13,11 @@ from formatkit.memory.space import Memory
 from formatkit.model.node import LazyNodes, Node
 
 if TYPE_CHECKING:
-    from formatkit.kaitai import forms
+    from formatkit.kaitai import forms, skimmed_rows
     from formatkit.model.cells import Cells
 else:
     forms = lazy.module("formatkit.kaitai.forms")
+    skimmed_rows = lazy.module("formatkit.kaitai.skimmed_rows")
 
 _MOST_KEPT = 100_000
 
@@ -24,7 +25,8 @@ _MOST_KEPT = 100_000
 class Elements(LazyNodes):
     """Those of the field `span`, or with no span those of a computed list. A repeat of a field shows no `findings`.
 
-    Plugins change the elements that they loop over, so all but huge arrays keep them.
+    Plugins change the elements that they loop over, so all but huge arrays keep them. Where a plugin changes each as
+    it is made, it `is_explained`, and a table must be made of the nodes.
     """
 
     def __init__(
@@ -32,6 +34,7 @@ class Elements(LazyNodes):
     ) -> None:
         super().__init__(count, make, ordered=span is not None, damaged=())
         self._span = span
+        self.is_explained = False
         self._notes = span.notes if span and findings else NO_NOTES
 
     @property
@@ -54,13 +57,16 @@ class Elements(LazyNodes):
 
     def plain_integers(self) -> Sequence[int] | None:
         span = self._span
-        if span is None or span.numbers is None or span.items or span.field.address or self._made:
+        if span is None or span.numbers is None or span.items or span.field.address or self._made or self.is_explained:
             return None
         # The first stands for all, since they are of one type.
         return span.numbers if span.numbers and not span.numbers.enum and type(span.numbers[0]) is int else None
 
-    def cells(self, rows: range) -> tuple[int, Mapping[str, Callable[[], Cells]]]:
-        return forms.cells(self._span, rows) if self._span else super().cells(rows)
+    def cells(self, rows: range) -> tuple[int, Mapping[str, Callable[[], Cells | list[Any]]]]:
+        if self._span is None or self.is_explained:
+            return super().cells(rows)
+        found, rest = forms.cells(self._span, rows), self._span.notes.rest
+        return skimmed_rows.cells(rest, rows) if rest and not found[0] else found
 
     def near(self, address: int, space: Memory | None) -> list[Node]:
         """Adds the elements that reach the address through an offset, or whose `process` made its space."""

@@ -16,6 +16,7 @@ from formatkit.kaitai.deferred import Deferred
 from formatkit.kaitai.reading import Span
 from formatkit.kaitai.shapes import bit_address, is_uniform, parts_of
 from formatkit.lazy import numpy as np
+from formatkit.model.array_table import LONGEST_CELL
 from formatkit.model.cells import Cells, Floats, Labels, Numbers
 from formatkit.model.node import ADDRESSES, join_path
 
@@ -124,7 +125,8 @@ def _is_readable(field: _Field) -> bool:
     if isinstance(field.value, int | float):
         # A switch names no type, and may be given a size that its number does not fill.
         return spec.check != "other" and spec.type_name is not None and field.width <= 8 * _WORD_BYTES
-    return spec.check in (None, "set") and (isinstance(field.value, bytes) or spec.text is not None)
+    is_short = isinstance(field.value, bytes) and len(field.value) <= LONGEST_CELL
+    return spec.check in (None, "set") and (is_short or spec.text is not None)
 
 
 def _is_sound(rest: Deferred, rows: range, field: _Field, column: Callable[[], Cells]) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from formatkit.kaitai.cursor import Cursor, ReadItem
 from formatkit.kaitai.failures import CannotSkimError
 from formatkit.kaitai.numbers import NUMBER_LAYOUTS
+from formatkit.limits import DEEPEST
 
 _STRUCTURES_A_BYTE = 32
 _FREE_STRUCTURES = 512
@@ -19,17 +20,35 @@ class Skimmer(Cursor):
 
     What it passes over has no value, and some calls it lacks. Any exception thus only means that the element must be
     read properly, which will also say what is wrong with it, if anything is.
+
+    It `is_thorough` if reading the latest element properly could find nothing wrong, and no other plain fields.
     """
 
     def __init__(self, stream: Cursor) -> None:
         super().__init__(stream.reading, stream.memory, stream.base, stream.length)
         self.reach = stream.reach
+        self.is_thorough = True
         self._structures = 0
+        self._most_structures = 0
+        self._items = 0
+
+    @property
+    def steps(self) -> int:
+        """A measure of its work."""
+        return self._structures + self._items
+
+    def begin_element(self, depth: int) -> None:
+        self.is_thorough = True
+        self._items += 1
+        # So many could not pass the limit even if each were an element of an array in the one before.
+        self._most_structures = self._structures + (min(self.reading.limits.depth, DEEPEST) - depth) // 2 - 1
 
     def enter(self, parser: object) -> None:
         self._structures += 1
         if self._structures > _FREE_STRUCTURES + _STRUCTURES_A_BYTE * self.position:
             raise CannotSkimError
+        if self._structures > self._most_structures or self.reading.schema.of(type(parser)).instances:
+            self.is_thorough = False
 
     def begin(self, parser: object, name: str) -> None:
         pass
@@ -53,6 +72,7 @@ class Skimmer(Cursor):
         delattr(parser, attribute)
         index = 0
         while index < count if count is not None else until or not self.is_eof():
+            self._items += 1
             before = self.position, self.bits_left
             if read(self, index, []):
                 return
@@ -62,12 +82,16 @@ class Skimmer(Cursor):
 
     def read_numbers(self, type: str, count: int, enum: object = None) -> object:
         if count > 0:
-            self.window(count * NUMBER_LAYOUTS[type].size)
+            self._pass_over(count * NUMBER_LAYOUTS[type].size)
         return object()
 
     def window(self, size: int | None = None) -> Any:
         """Nothing in a substream bears on where it ends."""
-        size = self.size() - self.position if size is None else size
+        self._pass_over(self.size() - self.position if size is None else size)
+        self.is_thorough = False
+        return _PASSED_OVER
+
+    def _pass_over(self, size: int) -> None:
         self.align_to_byte()
         self.position += size
         if (
@@ -76,7 +100,6 @@ class Skimmer(Cursor):
             or (size and not self.memory.has(self.base + self.position - size, size))
         ):
             raise CannotSkimError
-        return _PASSED_OVER
 
     def read_bytes(self, size: int) -> bytes:
         if not 0 <= size <= self.reading.limits.string:

@@ -172,8 +172,11 @@ class Tree:
             return node
 
         if rest:
-            return DeferredElements(rest, make, findings=not hops)
-        return Elements(len(numbers) + len(items), make, span, findings=not hops)
+            elements: Elements = DeferredElements(rest, make, findings=not hops)
+        else:
+            elements = Elements(len(numbers) + len(items), make, span, findings=not hops)
+        elements.is_explained = self._explain is not None
+        return elements
 
     def _derived(self, name: str, value: Any, field: FieldSpec, holder: Record, hops: int) -> Node:
         """The node of a parameter or a computed value, which may be something that was read elsewhere."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -22,7 +22,7 @@ _ELEMENTS_A_BATCH = 2000
 _ELEMENTS_A_BULK_BATCH = 1 << 18
 _SAMPLE_OF_BULK = 16
 _DEEPEST_COLUMN = 3
-_LONGEST_BYTES = 256
+LONGEST_CELL = 256
 _NAMES_IN_NOTE = 5
 _OWN_VALUE = "value"
 _KINDS: dict[type, ColumnKind] = {bool: "boolean", int: "integer", float: "float", str: "text", bytes: "text"}
@@ -78,25 +78,32 @@ class _Tabulator:
             findings += map(partial(self._placed, element), findings_so_far(element))
         self._choose_columns(rows)
         data: list[Any] = [np.arange(start, start + len(rows)), addresses]
-        data += (_fitted(column, [row.get(path) for row in rows]) for path, column in self._fields.items())
-        return self._table(data, findings, self._notes(rows, start))
+        values = list(map(_values, rows))
+        data += (_fitted(column, [row.get(path) for row in values]) for path, column in self._fields.items())
+        return self._table(data, findings, self._notes((path for row in rows for path in row), start))
 
-    def _bulk(self, rows: range, bulk: Mapping[str, Callable[[], Cells]]) -> Table:
+    def _bulk(self, rows: range, bulk: Mapping[str, Callable[[], Cells | list[Any]]]) -> Table:
         """A field that is not to be had in bulk, such as a computed one, is read for the rows that are looked at."""
         if not self._columns:
             # All have the same fields, but a computed one may be absent here and there.
             is_computed = set(_row(self._elements.passing(0))) - set(bulk)
             sample = rows[: _ELEMENTS_A_BATCH if is_computed else _SAMPLE_OF_BULK]
             self._choose_columns([_row(self._elements.passing(index)) for index in sample])
-        row_at = cache(lambda index: _row(self._elements.passing(index)))
+        row_at = cache(lambda index: _values(_row(self._elements.passing(index))))
         indexes = cache(partial(np.arange, rows.start, rows.stop))
 
-        def looked_up(path: str) -> Cells:
-            return Labels(indexes(), lambda index: row_at(index).get(path, (None, None))[1])
+        def cells(path: str) -> Cells | list[Any]:
+            try:
+                made = bulk[path]()
+            except KeyError:
+                return Labels(indexes(), lambda index: row_at(index).get(path))
+            return made if isinstance(made, Cells) else _fitted(self._fields[path], made)
 
-        data: list[Any] = [Numbers(indexes()), bulk[ADDRESSES]]
-        data += (bulk.get(path) or partial(looked_up, path) for path in self._fields)
-        return self._table(data)
+        notes = self._notes(
+            (path for path in bulk if path != ADDRESSES and path.count(".") < _DEEPEST_COLUMN), rows.start
+        )
+        data = [Numbers(indexes()), bulk[ADDRESSES], *(partial(cells, path) for path in self._fields)]
+        return self._table(data, notes=notes)
 
     def _table(self, data: list[Any], findings: Sequence[Finding] = (), notes: Sequence[str] = ()) -> Table:
         named = {column.name: cells for column, cells in zip(self._columns, data, strict=True)}
@@ -113,8 +120,8 @@ class _Tabulator:
         index = Column(_unused("index", kinds), "integer", "the element's place in the array")
         self._columns = [index, Column(_unused("at", kinds), "address", "where it starts"), *self._fields.values()]
 
-    def _notes(self, rows: list[_Row], start: int) -> list[str]:
-        late = [path for path in dict.fromkeys(path for row in rows for path in row) if path not in self._fields]
+    def _notes(self, paths: Iterable[str], start: int) -> list[str]:
+        late = [path for path in dict.fromkeys(paths) if path not in self._fields]
         late = [path for path in late if path not in self._left_out]
         self._left_out.update(late)
         if not late:
@@ -135,18 +142,22 @@ def _row(element: Node) -> _Row:
     return dict(_plain_fields(element, "", _DEEPEST_COLUMN))
 
 
+def _values(row: _Row) -> dict[str, Any]:
+    return {path: value for path, (_, value) in row.items()}
+
+
 def _plain_fields(node: Node, path: str, depth: int) -> Iterator[tuple[str, tuple[ColumnKind, Any]]]:
     if node.kind == "struct":
         for child in children_so_far(node) if depth else ():
             yield from _plain_fields(child, join_path(path, child.name), depth - 1)
-    elif node.kind not in ("array", "gap") and (value := named_value(node, _cell)) is not None:
+    elif node.kind not in ("array", "gap") and (value := named_value(node, lambda leaf: _cell(leaf.value))) is not None:
         yield path, (_kind(node), value)
 
 
-def _cell(node: Node) -> Any:
-    if not isinstance(value := node.value, bytes):
+def _cell(value: Any) -> Any:
+    if not isinstance(value, bytes):
         return value
-    return value[:_LONGEST_BYTES].hex() + "…" * (len(value) > _LONGEST_BYTES)
+    return value[:LONGEST_CELL].hex() + "…" * (len(value) > LONGEST_CELL)
 
 
 def _kind(node: Node) -> ColumnKind:
@@ -156,9 +167,10 @@ def _kind(node: Node) -> ColumnKind:
     return "address" if node.kind == "address" else _KINDS.get(type(node.value), "text")
 
 
-def _fitted(column: Column, cells: list[tuple[ColumnKind, Any] | None]) -> Cells | list[Any]:
+def _fitted(column: Column, values: list[Any]) -> Cells | list[Any]:
     """A later element may have a value of another kind under the same name."""
-    values = [cell and cell[1] for cell in cells]
+    types = set(map(type, values)) - {type(None)}
     if column.kind == "address":
-        return Objects([value if isinstance(value, int) else None for value in values])
-    return values if all(cell is None or cell[0] == column.kind for cell in cells) else Objects(values)
+        return values if types <= {int} else [value if type(value) is int else None for value in values]
+    values = list(map(_cell, values)) if bytes in types else values
+    return values if all(_KINDS.get(each) == column.kind for each in types) else Objects(values)

@@ -136,7 +136,7 @@ class LazyNodes(Sequence["Node"]):
         """The number of children, or `most` if there are more."""
         return min(most, len(self))
 
-    def cells(self, rows: range) -> tuple[int, Mapping[str, Callable[[], Cells]]]:
+    def cells(self, rows: range) -> tuple[int, Mapping[str, Callable[[], Cells | list[Any]]]]:
         """For a table: how many of these children can be had without making them, and their plain fields by path.
 
         The key "" is for a child that is itself plain, and "@" for their addresses. They have no findings.

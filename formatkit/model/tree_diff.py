@@ -216,6 +216,8 @@ def _bulk_fingerprints(elements: Sequence[Node]) -> NDArray[np.uint64] | None:
             if isinstance(cells, Numbers):
                 numbers = cells.numbers
                 prints ^= numbers.view(np.uint64) if numbers.dtype.kind == "f" else numbers.astype(np.uint64)
+            elif isinstance(cells, list):
+                return None
             else:
                 prints ^= np.array(cells.mapped(lambda value: hash(repr(value))), np.int64).view(np.uint64)
             prints ^= np.int64(hash(path)).view(np.uint64)

@@ -73,6 +73,20 @@ types:
   small: {seq: [{id: x, type: u1}]}
   big: {seq: [{id: x, type: u2}, {id: late, size: 0}]}
 """,
+    "varying": f"""
+seq: [{{id: items, type: item, repeat: eos}}]
+types:
+  item:
+    seq:
+      - {{id: kind, type: b3, enum: colour}}
+      - {{id: length, type: b2, valid: {{expr: _ < 9}}}}
+      - {{id: name, size: length, type: str, encoding: ISO-8859-1}}
+      - {{id: secret, type: u1, -hidden: true}}
+      - {{id: codes, type: u1, repeat: expr, repeat-expr: length}}
+      - {{id: body, type: {{switch-on: length, cases: {{0: f4, 1: s2, 2: inner}}}}}}
+  inner: {{seq: [{{id: flag, type: b1}}, {{id: raw, size: 2, if: flag}}]}}
+{ENUMS}
+""",
     "own_byte_order": """
 seq: [{id: items, type: item, repeat: eos}]
 types:
@@ -111,7 +125,7 @@ def plain_fields(values, path=""):
             yield from plain_fields(value, formatkit.join_path(path, name))
     elif isinstance(values, float):
         yield path, "nan" if math.isnan(values) else values.hex()
-    elif not isinstance(values, list):
+    elif not isinstance(values, list | None):
         yield path or "value", (type(values), values) if not isinstance(values, bytes) else (str, values.hex())
 
 
@@ -150,6 +164,23 @@ def test_these_tables_are_their_trees(parse, name, data, is_bulky):
     lazy = parse(name, data, lazy=True)
     assert [dict(plain_fields(row)) for row in table_of(lazy)] == rows_of_tree(parse(name, data))
     assert in_bulk(lazy) == is_bulky
+
+
+def test_the_table_of_varying_records_is_their_tree(parse):
+    data = random.Random(1).randbytes(30_000).hex()
+    lazy = parse("varying", data, lazy=True)
+    table = table_of(lazy)
+    assert [dict(plain_fields(row)) for row in table] == rows_of_tree(parse("varying", data))
+    assert lazy["items"].children.cells(range(2000, 3000))[0] == 1000
+    assert table.notes == []
+
+
+def test_what_a_plugin_explains_is_in_the_table(parse):
+    def explain(node):
+        node.value = "own" if node.name == "low" else node.value
+
+    table = table_of(parse("by_header", "01" + "0a0b0c0d" * 50, lazy=True, explain=explain))
+    assert set(table["low"]) == {"own"}
 
 
 def test_a_computed_field_has_a_column_and_the_specs_names_win(parse):
