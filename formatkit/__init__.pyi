@@ -6,12 +6,12 @@ from .architectures import Architecture as Architecture
 from .engine.commands import Exporter as Exporter
 from .engine.commands import Verb as Verb
 from .engine.console import Console as Console
+from .engine.format import Describer as Describer
+from .engine.format import Format as Format
+from .engine.format import LayoutProvider as LayoutProvider
 from .engine.glancing import Glance as Glance
 from .engine.glancing import Signature as Signature
-from .engine.input import Describer as Describer
-from .engine.input import Format as Format
 from .engine.input import Input as Input
-from .engine.input import LayoutProvider as LayoutProvider
 from .engine.opening import open as open
 from .engine.registry import Registry as Registry
 from .engine.spec_format import SpecFormat as SpecFormat

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 
 from formatkit.engine import opening
 from formatkit.engine.console import Console
-from formatkit.engine.input import Format, Input, Plugins
+from formatkit.engine.format import Format
+from formatkit.engine.input import Input, Plugins
 from formatkit.engine.registry import Registry
 from formatkit.errors import FaultError, UsageError
 from formatkit.limits import Limits

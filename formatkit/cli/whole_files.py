@@ -11,7 +11,8 @@ from typing import Any
 
 from formatkit.cli import arguments
 from formatkit.engine.console import Console
-from formatkit.engine.input import Format, Input, Plugins, is_spec
+from formatkit.engine.format import Format
+from formatkit.engine.input import Input, Plugins, is_spec
 from formatkit.errors import UsageError
 
 

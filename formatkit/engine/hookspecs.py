@@ -7,7 +7,7 @@ from collections.abc import Callable
 import pluggy
 
 from formatkit.engine.commands import Exporter, Verb
-from formatkit.engine.input import Format
+from formatkit.engine.format import Format
 from formatkit.model.hooks import PROJECT
 from formatkit.model.source import SourceType
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from formatkit import __version__, lazy
-from formatkit.engine.input import Format, Input
+from formatkit.engine.format import Format
+from formatkit.engine.input import Input
 from formatkit.engine.spec_index import INDEX, SpecEntry, library_folder, read_index, specs_below, write_index
 from formatkit.errors import UsageError
 from formatkit.model.node import Node

@@ -18,7 +18,8 @@ import pluggy
 from formatkit import lazy
 from formatkit.engine import hookspecs, known_specs
 from formatkit.engine.commands import Exporter, Verb
-from formatkit.engine.input import Format, is_spec
+from formatkit.engine.format import Format
+from formatkit.engine.input import is_spec
 from formatkit.errors import FormatkitError, PluginError, UsageError
 from formatkit.model.hooks import PROJECT
 from formatkit.model.source import SourceType

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
 from formatkit.engine import opening
-from formatkit.engine.input import Describer, Format, Input
+from formatkit.engine.format import Describer, Format
+from formatkit.engine.input import Input
 from formatkit.engine.saving import replacing
 from formatkit.errors import FormatkitError, PluginError, UsageError
 from formatkit.memory.backing import BytesBacking

@@ -10,7 +10,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 
 from formatkit import lazy
-from formatkit.engine.input import Format, Input
+from formatkit.engine.format import Format
+from formatkit.engine.input import Input
 from formatkit.errors import PluginError, UsageError
 from formatkit.kaitai.schema import FieldSpec, Schema, python_name, spec_name
 from formatkit.memory.space import Memory

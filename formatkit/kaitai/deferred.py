@@ -133,7 +133,8 @@ class Deferred(Sequence[Any]):
             if not element.is_complete:
                 self._run(element, self._complete)
                 element.is_complete = True
-            if element.scope.budget is self._scope.budget and self._scope.budget.exhausted:
+            budget = self._scope.budget
+            if budget.exhausted and element.scope.budget is budget and element.span.notes.damaged:
                 self._stop_at(element)
             if is_next and all(inner.is_read for inner in element.scope.deferred):
                 self.surveyed = index + 1

@@ -116,6 +116,8 @@ class Labels(Cells):
         return list(map(self._label, self.keys.tolist()))
 
     def array(self) -> NDArray[Any]:
+        if len(self.keys) < _COUNTED_BELOW:
+            return super().array()
         distinct, codes = _distinct(self.keys)
         return object_array(list(map(self._label, distinct.tolist())))[codes]
 

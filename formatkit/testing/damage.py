@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from formatkit.engine import opening
-from formatkit.engine.input import Format, Input
+from formatkit.engine.format import Format
+from formatkit.engine.input import Input
 from formatkit.engine.registry import Registry
 from formatkit.errors import FormatkitError, PluginError
 from formatkit.model import export

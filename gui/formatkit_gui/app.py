@@ -19,10 +19,14 @@ from formatkit import InputError, Registry, UsageError
 from formatkit_gui.jobs import explain
 from formatkit_gui.preferences import Preferences
 from formatkit_gui.smoothness import keep_smooth
+from formatkit_gui.state import reading_on, survey
 from formatkit_gui.state.request import Request
+from formatkit_gui.timers import every
 from formatkit_gui.window import Window
 
 SCREENSHOT_SIZE = 1280, 800
+
+_MS_OF_PATIENCE = 10_000
 
 
 def application(platform: str | None = None) -> QApplication:
@@ -71,6 +75,7 @@ def screenshot(request: Request | None, registry: Registry, path: Path) -> None:
             if request:
                 # The picture of one structure must not wait for all the others to be listed.
                 window.open(replace(request, scan=request.at is None))
+            every(_MS_OF_PATIENCE, partial(_stop_long_passes, window), window)
             settle(window)
             workspace = window.workspace
             if request and (problem := workspace.explorer.tree.banner.message if workspace else window.banner.message):
@@ -79,6 +84,12 @@ def screenshot(request: Request | None, registry: Registry, path: Path) -> None:
                 raise UsageError(f"cannot write {path}; check that its folder exists and may be written")
         finally:
             window.close_at_once()
+
+
+def _stop_long_passes(window: Window) -> None:
+    """To read all of a big file may take minutes, and adds nothing to its first screen."""
+    if (workspace := window.workspace) and not workspace.session.input.source.process:
+        window.jobs.cancel_channels((*reading_on.CHANNELS, survey.CHANNEL))
 
 
 def settle(window: Window) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -128,8 +128,11 @@ class Jobs(QObject):
 
     def cancel(self) -> None:
         """Stop what the user is waiting for."""
+        self.cancel_channels([job.channel for job in self.labelled()])
+
+    def cancel_channels(self, channels: Container[str]) -> None:
         for jobs in self._in_sight():
-            for job in jobs._labelled():
+            for job in (job for job in jobs._labelled() if job.channel in channels):
                 jobs.drop(job.channel)
                 jobs.cancelled.emit(job.channel)
 

@@ -10,6 +10,7 @@ from PySide6.QtTest import QTest
 from formatkit.kaitai import adapter
 from formatkit.kaitai.deferred import Deferred
 from formatkit.kaitai.elements import DeferredElements
+from formatkit_gui import app
 from formatkit_gui.jobs import checkpoint
 from formatkit_gui.panels.tree_model import SIZE, VALUE
 from formatkit_gui.state import reading_on, walks
@@ -146,3 +147,9 @@ def test_two_big_trees_are_compared(start, tmp_path):
     user.window.page.mode.setCurrentIndex(1)
     user.wait()
     assert user.cells(user.window.page.list) == [["changed", "records[19000].kind", "1", "2"]]
+
+
+def test_a_screenshot_does_not_wait_for_a_pass_over_the_whole_file(qapp, registry, names, gate, tmp_path, monkeypatch):
+    monkeypatch.setattr(app, "_MS_OF_PATIENCE", 50)
+    app.screenshot(Request(*map(str, names)), registry, tmp_path / "first.png")
+    assert (tmp_path / "first.png").read_bytes().startswith(b"\x89PNG")

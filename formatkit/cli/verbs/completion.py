@@ -10,7 +10,7 @@ import argcomplete
 from argcomplete.completers import FilesCompleter
 
 from formatkit.engine.console import Console
-from formatkit.engine.input import Format
+from formatkit.engine.format import Format
 from formatkit.engine.known_specs import of_library
 from formatkit.engine.registry import Registry
 

@@ -9,7 +9,7 @@ from typing import Any
 from formatkit.cli import arguments
 from formatkit.cli.tables import write_rows
 from formatkit.engine.console import Console
-from formatkit.engine.input import Format
+from formatkit.engine.format import Format
 from formatkit.model import export
 from formatkit.model.option import Option
 

@@ -47,7 +47,8 @@ def of_trees(old: Outline, new: Outline) -> Table:
         rows = [
             {"change": change, "path": path} | _side("old", before) | _side("new", after)
             for change, path, before, after in islice(
-                formatkit.diff_trees(old.root.node, new.root.node, progress), MOST_SHOWN
+                formatkit.diff_trees(old.root.node, new.root.node, progress, (old.space.memory, new.space.memory)),
+                MOST_SHOWN,
             )
         ]
     return _table(_OF_TREES, rows)

@@ -13,6 +13,7 @@ from formatkit_gui.state import walks
 from formatkit_gui.state.outline import Outline
 
 _COUNTING, _CHECKING = "count", "damage"
+CHANNELS = (_COUNTING, _CHECKING)
 _SECONDS_BETWEEN_COUNTS = 0.3
 
 
@@ -43,7 +44,7 @@ class ReadingOn(QObject):
 
     def stop(self) -> None:
         self.is_cancelled = True
-        for channel in (_COUNTING, _CHECKING):
+        for channel in CHANNELS:
             self._jobs.drop(channel)
 
     def look(self) -> None:
@@ -67,7 +68,7 @@ class ReadingOn(QObject):
         self.grown.emit()
 
     def _cancelled(self, channel: str) -> None:
-        if channel in (_COUNTING, _CHECKING):
+        if channel in CHANNELS:
             self.is_cancelled = True
             self._catch_up()
 

@@ -15,7 +15,7 @@ from formatkit_gui.jobs import Jobs, progress
 from formatkit_gui.state.locator import ArrayPlace
 from formatkit_gui.state.recognition import is_only_a_tree
 
-_CHANNEL = "scan"
+CHANNEL = "scan"
 _MOST_LINES = 16
 
 
@@ -98,7 +98,7 @@ class Survey(QObject):
         name = listing.format.name
         self._wanted.add(name)
         self.listings[name] = waiting = replace(listing, deferred=False, outdated=False)
-        self._jobs.run(f"{_CHANNEL} {name}", partial(self._list, waiting), self._take, label=f"Listing {name}")
+        self._jobs.run(f"{CHANNEL} {name}", partial(self._list, waiting), self._take, label=f"Listing {name}")
         return waiting
 
     @property
@@ -108,13 +108,13 @@ class Survey(QObject):
 
     def outdate(self) -> None:
         """The bytes have changed, and a scan will follow."""
-        self._jobs.drop(_CHANNEL)
+        self._jobs.drop(CHANNEL)
         self.listings = {name: replace(listing, outdated=True) for name, listing in self.listings.items()}
         self.listed.emit()
 
     def start(self) -> None:
         self.problem = ""
-        self._jobs.stream(_CHANNEL, self._steps, lambda step: step(), failed=self._stop, label="Scanning")
+        self._jobs.stream(CHANNEL, self._steps, lambda step: step(), failed=self._stop, label="Scanning")
 
     def _steps(self) -> Iterator[Callable[[], None]]:
         input = self._input
@@ -173,9 +173,9 @@ class Survey(QObject):
         self.checked.emit()
 
     def _cancelled(self, channel: str) -> None:
-        if channel == _CHANNEL:
+        if channel == CHANNEL:
             self._stop("the scan was cancelled; press F5 to run it again")
-        elif listing := self.listings.get(channel.removeprefix(f"{_CHANNEL} ")):
+        elif listing := self.listings.get(channel.removeprefix(f"{CHANNEL} ")):
             self._wanted.discard(listing.format.name)
             self._take(replace(listing, deferred=True))
 
