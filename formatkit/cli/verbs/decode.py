@@ -54,7 +54,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
             items = ITEMS_SHOWN if chosen or args.at or args.path else _ROWS_IN_OVERVIEW
             findings = _write(input, trail, items, args, console)
             if not is_read(trail[-1]):
-                step = "`formatkit check` or --json reads them all"
+                step = "`formatkit check --deep` or --json reads them all"
                 console.note(f"formatkit: note: big arrays are read only as far as they are shown; {step}")
     if args.path:
         findings += paths.findings_above(trail)
