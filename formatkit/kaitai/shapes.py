@@ -28,7 +28,10 @@ def is_uniform(array: Span) -> bool:
     """Whether every element has the same fields in the same places, and none has a `process`."""
     assert array.items
     first, last = array.items[0], array.items[-1]
-    if array.notes.damaged or not _is_alike(last, last, 0, only_in_size=False):
+    # A file that is cut in its last element leaves the others alike.
+    rest = array.notes.rest
+    damaged = array.notes.damaged_items - ({rest.known - 1} if rest else set())
+    if damaged or array.notes.finding or not _is_alike(last, last, 0, only_in_size=False):
         return False
     stride = stride_of(array)
     return stride > 0 and _layout(first) == _layout(last) and array.items[1].start - first.start == stride

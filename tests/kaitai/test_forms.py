@@ -199,6 +199,7 @@ def test_a_record_that_breaks_a_rule_gets_its_finding(parse, bad, path):
 
 
 def test_a_cut_record_has_a_row_with_what_was_read(parse):
+    assert in_bulk(parse("checked", "070541" * 50 + "0709", lazy=True))
     table = table_of(parse("checked", "070541" * 50 + "0709", lazy=True))
     assert table[-1] == {"index": 50, "at": 150, "mark": "07", "level": 9, "name": None}
     assert [finding.path for finding in table.findings] == ["items[50].name"]
