@@ -9,7 +9,7 @@ from typing import Any
 
 from formatkit.model.column import Column
 from formatkit.model.export import value_json
-from formatkit.model.node import Node, join_path, named_value, value_text
+from formatkit.model.node import Node, named_value, path_below, value_text
 from formatkit.model.previews import preview_text
 from formatkit.model.table import Table
 from formatkit.model.tree_diff import FieldChange
@@ -37,7 +37,7 @@ def batches(changes: Iterable[FieldChange], path: str, as_json: bool) -> Iterato
 
 
 def _row(change: FieldChange, path: str, as_json: bool) -> dict[str, Any]:
-    row: dict[str, Any] = {"change": change.change, "path": join_path(path, change.path).removesuffix(".")}
+    row: dict[str, Any] = {"change": change.change, "path": path_below(path, change.path)}
     skipped = 0 if as_json else _shared_start(change)
     for side, node in (("old", change.old), ("new", change.new)):
         if node and skipped and isinstance(node.value, bytes):

@@ -95,15 +95,15 @@ class TreeWriter:
             yield _Line("", margin + paint(f"… {plural(unshown, 'more finding')}", "dim"))
         if node.grid:
             yield from (_Line("", margin + paint(line)) for line in self._grid(node.grid))
-        is_passing = self._items is None and isinstance(children, LazyNodes)
+        # With nothing cut, a big array's elements must not all be kept.
+        child_at = children.passing if self._items is None and isinstance(children, LazyNodes) else children.__getitem__
         for position, part in enumerate(parts):
             branch, below = ("└ ", "  ") if position == len(parts) - 1 else ("├ ", "│ ")
             if isinstance(part, _Cut):
                 amount = plural(part.length, "more item") if part.is_exact else "more items"
                 yield _Line("", paint(f"{indent}{branch}… {amount} not shown; use --all or --json", "dim"))
             else:
-                child = children.passing(part) if is_passing and isinstance(children, LazyNodes) else children[part]
-                child = unless_cyclic(child, trail)
+                child = unless_cyclic(child_at(part), trail)
                 yield from self._lines([*trail, child], join_path(path, child.name), indent + branch, indent + below)
 
     def _hex(self, trail: list[Node], shown_below: Sequence[Node]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from formatkit.memory.space import Memory
 from formatkit.model.node import Link, Node
 from formatkit.model.text import byte_count, plural
 from formatkit.progress import Progress
+from formatkit.sources.signatures import COMPRESSIONS
 
 _KIB = 1024
 _FIRST_BYTES = 64
@@ -22,14 +23,8 @@ _LONGEST_SIGNATURE = 64
 # A shorter one would turn up by chance in any large file.
 _KEY_SIZE = 4
 
-_UNPACKED = {
-    "zip": (b"PK\3\4",),
-    "gzip": (b"\x1f\x8b\x08\0", b"\x1f\x8b\x08\x08"),
-    "zstd": (b"\x28\xb5\x2f\xfd",),
-    "xz": (b"\xfd7zXZ\0",),
-    "lz4": (b"\x04\x22\x4d\x18",),
-    "bzip2": tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)),
-}
+# gzip's own three bytes are too few, so here its two usual flags follow them.
+_UNPACKED = COMPRESSIONS | {"gzip": (b"\x1f\x8b\x08\0", b"\x1f\x8b\x08\x08"), "zip": (b"PK\3\4",)}
 _ONLY_NAMED = {
     "7z": (b"7z\xbc\xaf\x27\x1c",),
     "RAR": (b"Rar!\x1a\x07",),

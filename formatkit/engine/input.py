@@ -376,12 +376,8 @@ class Input:
         # "No rows" would pass for an answer, though the input could only be taken as bytes.
         if self.source.identified and self.memory.has(self.start) and not len(first) and not first.findings:
             raise self.nothing_applies()
-        batch: Table | None = first
-        while batch is not None:
-            yield batch
-            with self._asking(format):
-                if (batch := next(batches, None)) is not None:
-                    _signed(batch, format)
+        yield first
+        yield from self._later_batches(format, batches)
 
     def _elements(self, format: str | Format, at: int | str | None, options: Options, path: str) -> Iterator[Table]:
         chosen, implied = self.resolve(format)
@@ -389,13 +385,19 @@ class Input:
         with self._asking(chosen):
             trail = paths.trail_to(root, path)
             batches = array_table.array_batches(trail[-1], path_of(trail), self.progress)
-            batch: Table | None = next(batches)
-        assert batch is not None
-        batch.findings[:0] = [*paths.findings_above(trail), *trail[-1].findings]
-        while batch is not None:
-            yield _signed(batch, chosen)
-            with self._asking(chosen):
-                batch = next(batches, None)
+            first = next(batches)
+        first.findings[:0] = [*paths.findings_above(trail), *trail[-1].findings]
+        yield _signed(first, chosen)
+        yield from self._later_batches(chosen, batches)
+
+    def _later_batches(self, format: Format, batches: Iterator[Table]) -> Iterator[Table]:
+        """The format is blamed for the making of each, and not for what the caller does in between."""
+        while True:
+            with self._asking(format):
+                if (batch := next(batches, None)) is None:
+                    return
+                _signed(batch, format)
+            yield batch
 
     def _overview(self) -> Node:
         if not (self.formats() or self.unavailable()):

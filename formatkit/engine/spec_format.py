@@ -106,10 +106,9 @@ class SpecFormat(Format):
             lazy=True,
             processes=processes,
             progress=input.progress,
+            keep_open=input.keep_open_for,
             is_patient=True,
         )
-        if root.stream.reading.reads_later:
-            input.keep_open_for(root.stream.reading)
         return tree.Tree(root, complete=True).root(self.name)
 
     def _choices(self, enum: str) -> str:

@@ -12,6 +12,7 @@ from .damage import Unreadable as Unreadable
 from .damage import as_warnings as as_warnings
 from .damage import behind as behind
 from .damage import or_none as or_none
+from .jvms import CONSTANT_SIZES as CONSTANT_SIZES
 from .jvms import decode_modified_utf8 as decode_modified_utf8
 from .jvms import decode_name as decode_name
 from .jvms import opcode_name as opcode_name

@@ -1,9 +1,14 @@
-"""What the JVM specification lays down for every VM: the encoding of text, and the names of instructions."""
+"""What the JVM specification lays down for every VM: the encoding of text and constants, and instructions' names."""
 
 import re
 
 # Plain UTF-8 has these, in NUL and in its forms of four bytes.
 _NOT_IN_TEXT = re.compile(rb"[\0\xf0-\xff]")
+
+CONSTANT_SIZES = {
+    3: 4, 4: 4, 5: 8, 6: 8, 7: 2, 8: 2, 9: 4, 10: 4, 11: 4, 12: 4, 15: 3, 16: 2, 17: 4, 18: 4, 19: 2, 20: 2,
+}  # fmt: skip
+"""By tag, the bytes that follow it in a constant pool (JVMS 4.4). A text has its own length."""
 
 
 def _typed(types: str, *operations: str) -> list[str]:

@@ -52,9 +52,9 @@ def parse(
 
     `explain` is given the node of each field as it is made, and may change it. It spares a walk over a big tree.
     """
-    root = read(Schema(module), memory, at, size, params or {}, limits or Limits(), lazy, processes or {}, progress)
-    if keep_open and root.stream.reading.reads_later:
-        keep_open(root.stream.reading)
+    root = read(
+        Schema(module), memory, at, size, params or {}, limits or Limits(), lazy, processes or {}, progress, keep_open
+    )
     return Tree(root, explain=explain).root(name)
 
 
@@ -68,6 +68,7 @@ def read(
     lazy: bool,
     processes: Processes,
     progress: Progress,
+    keep_open: Callable[[object], None] | None,
     is_patient: bool = False,
 ) -> Span:
     """Run a parser and all its instances. Returns the span of the root.
@@ -91,6 +92,8 @@ def read(
         stream.finish(root)
         read_pending(reading)
     reading.is_running = False
+    if keep_open and reading.reads_later:
+        keep_open(reading)
     return root
 
 

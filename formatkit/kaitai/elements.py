@@ -79,7 +79,7 @@ class Elements(LazyNodes):
         return list(map(self.__getitem__, dict.fromkeys(indices)))
 
     def __iter__(self) -> Iterator[Node]:
-        if self.count_to(_MOST_KEPT + 1 if self.is_counted else 0) > _MOST_KEPT:
+        if self.is_counted and len(self) > _MOST_KEPT:
             return self.once()
         return (self[index] if index < _MOST_KEPT else self.passing(index) for index in self.indexes())
 

@@ -129,7 +129,7 @@ def _is_readable(field: _Field) -> bool:
     return spec.check in (None, "set") and (is_short or spec.text is not None)
 
 
-def _is_sound(rest: Deferred, rows: range, field: _Field, column: Callable[[], Cells]) -> bool:
+def _is_sound(rest: Deferred, rows: range, field: _Field, column: Callable[[], Numbers | Labels]) -> bool:
     """Whether the field is right in every row. The parser judges that, in a row for each value that could be wrong."""
     spec = field.span.field
     if not (spec.check or spec.text):
@@ -140,15 +140,13 @@ def _is_sound(rest: Deferred, rows: range, field: _Field, column: Callable[[], C
         return False
     if not spec.check:
         return True
-    keys = (
-        cells.numbers if isinstance(cells, Numbers) else cells.keys if isinstance(cells, Labels) else cells.coded()[0]
-    )
+    keys = cells.numbers if isinstance(cells, Numbers) else cells.keys
     tried = [keys.argmin(), keys.argmax()] if spec.check == "range" else np.unique(keys, return_index=True)[1]
     indexes = [rows[position] for position in tried[: _MOST_TRIED + 1] if rows[position] >= len(rest.head)]
     return len(tried) <= _MOST_TRIED and not any(rest.element(index).span.notes.damaged for index in indexes)
 
 
-def _column(records: _Records, field: _Field) -> Cells:
+def _column(records: _Records, field: _Field) -> Numbers | Labels:
     spec, size = field.span.field, field.width // 8
     if isinstance(field.value, bytes | str):
         distinct, keys = np.unique(records.raw(field.offset, size, f"V{size}"), return_inverse=True)
@@ -174,7 +172,7 @@ def _bits(records: _Records, field: _Field) -> NDArray[Any]:
     return bits
 
 
-def _as_cells(numbers: NDArray[Any], span: Span) -> Cells:
+def _as_cells(numbers: NDArray[Any], span: Span) -> Numbers | Labels:
     if numbers.dtype.kind == "f":
         return Floats(numbers)
     if not span.field.enum:

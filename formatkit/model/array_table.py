@@ -12,7 +12,16 @@ from formatkit.lazy import numpy as np
 from formatkit.model.cells import Cells, Labels, Numbers, Objects
 from formatkit.model.column import Column, ColumnKind
 from formatkit.model.finding import Finding
-from formatkit.model.node import ADDRESSES, LazyNodes, Node, children_so_far, findings_so_far, join_path, named_value
+from formatkit.model.node import (
+    ADDRESSES,
+    LazyNodes,
+    Node,
+    children_so_far,
+    findings_so_far,
+    join_path,
+    named_value,
+    path_below,
+)
 from formatkit.model.paths import offer_of_arrays
 from formatkit.model.table import Table
 from formatkit.model.text import plural
@@ -130,7 +139,7 @@ class _Tabulator:
         return [f"no column has {names}, which the first {plural(start, 'element')} lack; `decode --path` shows them"]
 
     def _placed(self, element: Node, finding: Finding) -> Finding:
-        path = join_path(join_path(self._path, element.name), finding.path or "").removesuffix(".")
+        path = path_below(join_path(self._path, element.name), finding.path)
         return replace(finding, at=element.at, path=path)
 
 

@@ -483,6 +483,11 @@ def join_path(path: str, name: str) -> str:
     return f"{path}{name}" if not path or name.startswith("[") else f"{path}.{name}"
 
 
+def path_below(path: str, below: str) -> str:
+    """A path that counts from the node at `path`, as one from the root. `below` is empty for that node itself."""
+    return join_path(path, below) if below else path
+
+
 def path_of(trail: Sequence[Node]) -> str:
     """The path from the first node of a trail to its last."""
     path = ""

@@ -8,7 +8,7 @@ from itertools import islice
 
 from formatkit.errors import UsageError
 from formatkit.model.finding import Finding
-from formatkit.model.node import PATH_STEP, Node, children_so_far, findings_so_far, join_path, path_of
+from formatkit.model.node import PATH_STEP, Node, children_so_far, findings_so_far, join_path, path_below, path_of
 from formatkit.model.text import did_you_mean, plural
 
 _NAMES_OFFERED = 12
@@ -70,6 +70,6 @@ def _no_such(step: str, trail: list[Node]) -> UsageError:
         offer = f"; it has {', '.join(names[:_NAMES_OFFERED])}" + ", …" * (len(names) > _NAMES_OFFERED) if names else ""
         message = f"{where} has no {step}{did_you_mean(step, names) or offer}"
     if errors := [finding for finding in findings_so_far(node) if finding.severity == "error"]:
-        place = join_path(path_of(trail), errors[-1].path).removesuffix(".") or where
+        place = path_below(path_of(trail), errors[-1].path) or where
         return DamagedPathError(f"{message}; {place} is damaged: {errors[-1].message}", trail)
     return UsageError(message)

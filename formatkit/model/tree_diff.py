@@ -201,14 +201,14 @@ def _fingerprint(trail: list[Node], space: Memory | None) -> int:
 
 def _bulk_fingerprints(elements: Sequence[Node]) -> NDArray[np.uint64] | None:
     """From the columns of an array, where those are all that its elements have."""
-    if not (isinstance(elements, LazyNodes) and elements):
+    if not (isinstance(elements, LazyNodes) and elements and elements.is_read):
         return None
+    leaves = {path for path, node in elements[0].walk() if node.kind != "struct"}
     parts: list[NDArray[np.uint64]] = []
     start = 0
     while elements.count_to(start + 1) > start:
         count, columns = elements.cells(range(start, start + _ELEMENTS_A_BATCH))
-        leaves = {path for path, node in elements[0].walk() if node.kind != "struct"}
-        if not count or leaves != columns.keys() - {ADDRESSES} or not elements.is_read:
+        if not count or leaves != columns.keys() - {ADDRESSES}:
             return None
         prints = np.zeros(count, np.uint64)
         for path in sorted(leaves):

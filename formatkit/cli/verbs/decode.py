@@ -13,7 +13,7 @@ from formatkit.engine.console import Console
 from formatkit.engine.input import Input
 from formatkit.model import export
 from formatkit.model.finding import Finding
-from formatkit.model.node import Node, findings_so_far, is_read, join_path, path_of, space_of
+from formatkit.model.node import Node, findings_so_far, is_read, path_below, path_of, space_of
 from formatkit.model.text import plural
 
 if TYPE_CHECKING:
@@ -97,4 +97,4 @@ def _write(input: Input, trail: list[Node], items: int, args: argparse.Namespace
         writer = TreeWriter(console, None if args.all else items, args.depth, input.memory if args.hex else None)
         writer.write(node, [finding.path for finding in findings_so_far(node)], path)
     findings = node.all_findings() if args.values or args.json or args.all else findings_so_far(node)
-    return [replace(finding, path=join_path(path, finding.path).removesuffix(".")) for finding in findings]
+    return [replace(finding, path=path_below(path, finding.path)) for finding in findings]

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable
 
 from formatkit import BadDataError, Limits
-from formatkit.jvm import decode_name
+from formatkit.jvm import CONSTANT_SIZES, decode_name
 
 Strings = Callable[[int], bytes]
 """Gives the text at an offset in the image's table of strings."""
@@ -18,25 +18,6 @@ _MOST_LAYERS = 4
 
 _POOL_COUNT_END = 10
 _UTF8, _LONG, _DOUBLE, _SHARED_STRING, _SHARED_DESCRIPTOR = 1, 5, 6, 23, 25
-# The bytes that follow each other tag (JVMS 4.4).
-_CONSTANT_SIZES = {
-    3: 4,
-    4: 4,
-    5: 8,
-    6: 8,
-    7: 2,
-    8: 2,
-    9: 4,
-    10: 4,
-    11: 4,
-    12: 4,
-    15: 3,
-    16: 2,
-    17: 4,
-    18: 4,
-    19: 2,
-    20: 2,
-}
 _LONGEST_UTF8 = 0xFFFF
 _IS_SHORT_INDEX = 0x80
 
@@ -110,9 +91,9 @@ def _restore_strings(packed: bytes, size: int, strings: Strings) -> bytes:
     slots = iter(range(1, int.from_bytes(restored[-2:])))
     for _ in slots:
         (tag,) = stream.take(1)
-        if tag in _CONSTANT_SIZES:
+        if tag in CONSTANT_SIZES:
             restored.append(tag)
-            restored += stream.take(_CONSTANT_SIZES[tag])
+            restored += stream.take(CONSTANT_SIZES[tag])
             if tag in (_LONG, _DOUBLE):
                 next(slots, None)
             continue
