@@ -3,8 +3,8 @@
 Each name is imported when it is first used, so that `import formatkit` loads neither numpy nor Qt.
 """
 
-import lazy_loader
+from formatkit.lazy import attach as _attach
 
 __version__ = "0.1.0"
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = _attach(__name__, __file__)

@@ -1,4 +1,4 @@
-# The public API, and the one list of it. `lazy_loader` reads this file at run time.
+# The public API, and the one list of it. `lazy.attach` reads this file at run time.
 from . import lazy as lazy
 from . import native as native
 from .architectures import ARCHITECTURES as ARCHITECTURES

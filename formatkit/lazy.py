@@ -6,9 +6,12 @@ Every command loads every plugin's declarations, and few need a given decoder, o
 from __future__ import annotations
 
 import importlib
+import os
 from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
+
+import lazy_loader
 
 __all__ = ["function", "module", "numpy"]
 
@@ -45,6 +48,22 @@ def function(path: str) -> Callable[..., Any]:
     As an attribute of a class, it is called without `self`.
     """
     return _Function(path)
+
+
+def attach(package: str, file: str) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
+    """A package's `__getattr__`, `__dir__` and `__all__`, for the names that its stub imports, one a line.
+
+    `lazy_loader.attach_stub` would build the stub's syntax tree, which takes ten times as long.
+    """
+    names: dict[str, list[str]] = {}
+    with open(os.path.splitext(file)[0] + ".pyi", encoding="utf-8") as stub:
+        for line in stub:
+            if line.startswith("from ."):
+                _, source, _, name, *_ = line.split()
+                names.setdefault(source.removeprefix("."), []).append(name)
+    submodules = names.pop("", [])
+    get_name, list_names, all_names = lazy_loader.attach(package, submodules, names)
+    return get_name, list_names, all_names
 
 
 if TYPE_CHECKING:

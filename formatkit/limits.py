@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from formatkit.errors import LimitError
+from formatkit.frozen import frozen
 
 DEEPEST = 5000
 """No `depth` allows more levels, since each takes room on the stack."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Limits:
     """Each limit lies well above what real dumps need, and has a `--max-NAME` option."""
 

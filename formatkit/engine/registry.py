@@ -8,7 +8,6 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -16,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import pluggy
 
 from formatkit import lazy
-from formatkit.engine import hookspecs, known_specs
+from formatkit.engine import entry_points, hookspecs, known_specs
 from formatkit.engine.commands import Exporter, Verb
 from formatkit.engine.format import Format
 from formatkit.engine.input import is_spec
@@ -39,7 +38,7 @@ _OUTPUT_FAILURES = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.
 class _Manager(pluggy.PluginManager):
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
         # Pluggy's careful look at each of a module's names would take a twentieth of a command's start.
-        if isinstance(plugin, ModuleType) and not inspect.isroutine(vars(plugin).get(name)):
+        if isinstance(plugin, ModuleType) and not _may_be_hook(vars(plugin).get(name)):
             return None
         return super().parse_hookimpl_opts(plugin, name)
 
@@ -63,9 +62,8 @@ class Registry:
         self._manager = _Manager(PROJECT)
         self._manager.add_hookspecs(hookspecs)
         if installed:
-            # Built-in plugins go first, so that they win a clash of names.
-            for entry in sorted(entry_points(group=PROJECT), key=_built_in_first):
-                self._load(entry.name, entry.load)
+            for name, value in entry_points.installed():
+                self._load(name, partial(entry_points.load, value))
         for name, plugin in (plugins or {}).items():
             self._load(name, partial(_itself, plugin))
         if installed:
@@ -202,8 +200,8 @@ class Registry:
         self._plugin_of[id(provider)] = plugin
 
 
-def _built_in_first(entry: EntryPoint) -> tuple[bool, str]:
-    return not entry.value.startswith(f"{PROJECT}."), entry.name
+def _may_be_hook(member: object) -> bool:
+    return callable(member) and not isinstance(member, type) and inspect.isroutine(member)
 
 
 def _itself(plugin: object) -> object:

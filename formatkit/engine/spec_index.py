@@ -7,18 +7,10 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from formatkit import lazy
+from formatkit import folders
 from formatkit.errors import UsageError
-
-if TYPE_CHECKING:
-    import tempfile
-
-    import platformdirs
-else:
-    platformdirs = lazy.module("platformdirs")
-    tempfile = lazy.module("tempfile")
 
 VERSION = 1
 INDEX = "index.json"
@@ -41,10 +33,7 @@ class NewerIndexError(UsageError):
 
 
 def library_folder() -> Path:
-    chosen = os.environ.get("FORMATKIT_DATA_DIR")
-    return (
-        Path(chosen).expanduser() if chosen else platformdirs.user_data_path("formatkit", False)
-    ).absolute() / "specs"
+    return folders.data() / "specs"
 
 
 def read_index(path: Path) -> tuple[list[SpecEntry], dict[str, Any]] | None:
@@ -58,16 +47,12 @@ def read_index(path: Path) -> tuple[list[SpecEntry], dict[str, Any]] | None:
 
 
 def write_index(path: Path, entries: Iterable[SpecEntry], **further: Any) -> None:
-    """Another process may read it at any moment."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-        draft = Path(scratch, path.name)
-        draft.write_text(json.dumps({"version": VERSION, "specs": [entry._asdict() for entry in entries], **further}))
-        draft.replace(path)
+    folders.publish(path, json.dumps({"version": VERSION, "specs": [entry._asdict() for entry in entries], **further}))
 
 
 def specs_below(folder: str | os.PathLike[str]) -> Iterator[str]:
     """The paths of a folder's specs, but for hidden ones such as the "._" twins that macOS leaves."""
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__")))
+    for parent, subfolders, files in os.walk(folder):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__")))
         names = (name for name in sorted(files) if name.lower().endswith(_SUFFIX) and not name.startswith("."))
         yield from (os.path.join(parent, name) for name in names)

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
-import platformdirs
-
+from formatkit import folders
 from formatkit.errors import UsageError
 
 
 def cache_folder() -> Path:
-    chosen = os.environ.get("FORMATKIT_CACHE_DIR")
-    folder = (Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("formatkit")).absolute() / "kaitai"
+    folder = folders.cache() / "kaitai"
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from array import array
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -36,6 +38,14 @@ def stored_dtype(kind: DTypeLike, endian: Endian, word_size: int) -> np.dtype[An
 
 def to_native(data: bytes | NDArray[np.uint8], dtype: np.dtype[Any]) -> NDArray[Any]:
     return np.frombuffer(data, dtype).astype(dtype.base.newbyteorder("="), copy=False)
+
+
+def words_of(data: bytes, endian: Endian, word_size: int) -> array[int]:
+    """For where loading numpy would take longer than the work."""
+    words = array("Q" if word_size == 8 else "I", data)
+    if endian != sys.byteorder:
+        words.byteswap()
+    return words
 
 
 def gather(

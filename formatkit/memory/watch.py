@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
+from formatkit.frozen import frozen
 from formatkit.memory.pages import Peek
 
 Endian = Literal["big", "little"]
@@ -18,7 +19,7 @@ _HITS_KEPT = 10_000
 _BYTES_SHOWN = 32
 
 
-@dataclass(frozen=True)
+@frozen
 class Access:
     """One load or store that touched a watched range.
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from formatkit.frozen import frozen
 
 ColumnKind = Literal["address", "integer", "text", "boolean", "list", "record", "mixed", "float"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     """One key of a format's rows. Any cell may be None.
 

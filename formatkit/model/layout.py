@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import struct as packing
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from operator import itemgetter
 from typing import TYPE_CHECKING, Literal
 
 from formatkit.errors import BadDataError, FormatkitError, UnavailableError
+from formatkit.frozen import frozen
 from formatkit.lazy import numpy as np
 from formatkit.memory.bulk import Gathered
 from formatkit.memory.space import Memory
@@ -25,7 +26,7 @@ _LARGEST_STRUCTURE = 1 << 16
 _INTEGER_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Field:
     """One field. A static one has its address as `offset`. `size` is 0 where the database doesn't tell.
 
@@ -55,7 +56,7 @@ class Field:
         return self.kind in ("signed", "relative")
 
 
-@dataclass(frozen=True)
+@frozen
 class Struct:
     """One structure, with its own fields; inherited ones are its base's."""
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from formatkit.errors import FormatkitError, PluginError
+from formatkit.frozen import frozen
 from formatkit.memory.space import Memory
 from formatkit.model.finding import Finding
 from formatkit.model.text import plural, printable
@@ -27,7 +28,7 @@ _MOST_WRAPPERS = 6
 PATH_STEP = re.compile(r"\[-?\d+\]|[^.\[]+")
 
 
-@dataclass(frozen=True)
+@frozen
 class Link:
     """An address, and the format found there. With no format it leads to plain bytes."""
 
@@ -37,7 +38,7 @@ class Link:
     member: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Place:
     """Something that contains an address: the instance of `format` that takes `size` bytes from `at`.
 
@@ -53,7 +54,7 @@ class Place:
     kind: Literal["instance", "mapping", "field"] = "instance"
 
 
-@dataclass(frozen=True)
+@frozen
 class Grid:
     """Draws an array node as a picture, with a cell for each child.
 

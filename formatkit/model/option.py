@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from formatkit.errors import UsageError
+from formatkit.frozen import frozen
 from formatkit.model.text import parse_address, parse_integer
 
 Options = Mapping[str, Any]
@@ -15,7 +15,7 @@ Options = Mapping[str, Any]
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
-@dataclass(frozen=True)
+@frozen
 class Option:
     """Something that a format can be told, as `-o NAME=VALUE` or in the viewer's form."""
 

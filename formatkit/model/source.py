@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from formatkit.architectures import ARCHITECTURES, Architecture
+from formatkit.frozen import frozen
 from formatkit.limits import Limits
 from formatkit.memory.backing import FileBacking
 from formatkit.memory.space import Memory
@@ -17,7 +18,7 @@ from formatkit.memory.watch import Endian
 from formatkit.progress import Progress, no_progress
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     """What the user said about an input. `base`, `endian` and `word_size` describe raw bytes."""
 
@@ -33,7 +34,7 @@ class Settings:
     jdk: Path | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Lack:
     """Something that a dump lacks, and how to supply it."""
 
@@ -44,7 +45,7 @@ class Lack:
         return f"{self.what}; {self.remedy}" if self.remedy else self.what
 
 
-@dataclass(frozen=True)
+@frozen
 class Crash:
     """The signal that ended a process, by name. `where` places `pc`; `origin` says who recorded it.
 
@@ -67,7 +68,7 @@ class Crash:
         return ", ".join(filter(None, parts))
 
 
-@dataclass(frozen=True)
+@frozen
 class MappedFile:
     """The addresses [start, end) showed the file at `path` from `offset` on."""
 
@@ -77,7 +78,7 @@ class MappedFile:
     path: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Thread:
     """A thread as the dump recorded it. `pc` and `sp` are None on an unknown architecture."""
 
@@ -167,7 +168,7 @@ class Source:
         return ARCHITECTURES.get(self.arch or "")
 
 
-@dataclass(frozen=True)
+@frozen
 class Opening:
     """An input that is being opened. `open_file` opens another file in the same way, such as an unpacked one.
 

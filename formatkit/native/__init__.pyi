@@ -1,3 +1,4 @@
+from .aborts import abort_frames as abort_frames
 from .aborts import last_words as last_words
 from .frames import NativeFrame as NativeFrame
 from .frames import caller_of as caller_of

@@ -12,16 +12,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, pairwise
 from posixpath import basename
+from typing import TYPE_CHECKING
 
+from formatkit import lazy
 from formatkit.engine.input import Input
 from formatkit.errors import BadDataError, FaultError
 from formatkit.memory.overlay import PAGE_SIZE
 from formatkit.memory.space import Memory
 from formatkit.model.source import Process
-from formatkit.native.frames import NativeFrame, first_frame, frames_from
-from formatkit.native.modules import Module, modules
-from formatkit.native.symbols import demangled, symbol_at
 from formatkit.sources.linux import SIGABRT
+
+# `info` asks this module of every core, and few were aborted.
+if TYPE_CHECKING:
+    from formatkit.native import frames, modules, symbols
+else:
+    frames = lazy.module("formatkit.native.frames")
+    modules = lazy.module("formatkit.native.modules")
+    symbols = lazy.module("formatkit.native.symbols")
 
 _LIBC = re.compile(r"libc(\.so\.6(\.1)?|-2\.[\d.]+\.so)")
 _AT_PAGESZ = 6
@@ -47,25 +54,25 @@ def last_words(input: Input) -> list[str]:
     return _uncaught_exception(input)
 
 
-def abort_frames(input: Input) -> list[NativeFrame]:
+def abort_frames(input: Input) -> list[frames.NativeFrame]:
     """The top frames of the thread that took SIGABRT, as far as they can be found."""
     threads = input.source.process.threads if input.source.process else []
     thread = next((thread for thread in threads if thread.signal == SIGABRT), None)
-    if thread is None or (first := first_frame(input, thread)) is None:
+    if thread is None or (first := frames.first_frame(input, thread)) is None:
         return []
-    frames = [first]
+    found = [first]
     with suppress(BadDataError, FaultError):
-        for frame in islice(frames_from(input, first), 1, _MOST_FRAMES):
-            frames.append(frame)  # noqa: PERF402 - an error must not lose the frames before it
-    return frames
+        for frame in islice(frames.frames_from(input, first), 1, _MOST_FRAMES):
+            found.append(frame)  # noqa: PERF402 - an error must not lose the frames before it
+    return found
 
 
 def _only_others_aborted(input: Input) -> bool:
     """Whether the stack shows calls of abort, and none that libc made itself."""
-    symbols = [symbol_at(input, frame.pc, frame.is_return) for frame in abort_frames(input)]
+    callers = [symbols.symbol_at(input, frame.pc, frame.is_return) for frame in abort_frames(input)]
     by_libc = [
         caller is not None and caller.library == callee.library
-        for callee, caller in pairwise(symbols)
+        for callee, caller in pairwise(callers)
         if callee and callee.name == "abort"
     ]
     return bool(by_libc) and not any(by_libc)
@@ -73,7 +80,7 @@ def _only_others_aborted(input: Input) -> bool:
 
 def _abort_message(input: Input, process: Process) -> list[str]:
     page_size = process.auxv.get(_AT_PAGESZ) or PAGE_SIZE
-    loaded = modules(input)
+    loaded = modules.modules(input)
     libcs = [module for path in loaded.paths if _LIBC.fullmatch(basename(path)) for module in loaded.of_path(path)]
     for libc in libcs:
         for cell in _abort_msg_cells(input.memory, libc, page_size):
@@ -83,7 +90,7 @@ def _abort_message(input: Input, process: Process) -> list[str]:
     return []
 
 
-def _abort_msg_cells(memory: Memory, libc: Module, page_size: int) -> Iterator[int]:
+def _abort_msg_cells(memory: Memory, libc: modules.Module, page_size: int) -> Iterator[int]:
     """Where __abort_msg is or, if the dump lacks the symbols, each word of libc's data that points at a page."""
     with suppress(BadDataError, FaultError):
         if libc.library and (cell := libc.library.symbol("__abort_msg")):
@@ -116,7 +123,7 @@ def _message(memory: Memory, address: int, page_size: int) -> bytes | None:
 def _uncaught_exception(input: Input) -> list[str]:
     """__cxa_throw calls terminate if no handler is found, and still has the exception in a register then."""
     for frame, thrower in pairwise(abort_frames(input)):
-        symbol = symbol_at(input, frame.pc, frame.is_return)
+        symbol = symbols.symbol_at(input, frame.pc, frame.is_return)
         if symbol is None or symbol.name != "__cxa_throw":
             continue
         # What it left as the thrower had it may point to an earlier exception.
@@ -140,13 +147,13 @@ def _describe_exception(input: Input, header: int) -> list[str]:
     before = 9 * word + 2 * 4
     type_info = memory.word(header - before - (-before % _UNWIND_HEADER_ALIGNMENT))
     mangled = memory.c_string(memory.word(type_info + word)).decode(errors="backslashreplace").removeprefix("*")
-    name = demangled(f"_ZTS{mangled}").removeprefix("typeinfo name for ").removeprefix("_ZTS")
+    name = symbols.demangled(f"_ZTS{mangled}").removeprefix("typeinfo name for ").removeprefix("_ZTS")
     lines = [f"terminate called after throwing an instance of '{name}'"]
     thrown = header + _UNWIND_HEADER_SIZE
     # Only the standard what() is known to return the string that follows the vtable's pointer.
     with suppress(BadDataError, FaultError):
-        what = symbol_at(input, memory.word(memory.word(thrown) + _WHAT_SLOT * word))
-        if what and what.name in [demangled(name) for name in _STORED_WHATS]:
+        what = symbols.symbol_at(input, memory.word(memory.word(thrown) + _WHAT_SLOT * word))
+        if what and what.name in [symbols.demangled(name) for name in _STORED_WHATS]:
             text = memory.c_string(memory.word(thrown + word), _LARGEST_MESSAGE).decode(errors="backslashreplace")
             lines += f"  what():  {text}".splitlines()
     return lines

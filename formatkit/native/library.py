@@ -23,6 +23,7 @@ _LARGEST_TABLE = 256 << 20
 class Library:
     """The ELF file whose header is at `base`. It takes `addresses`, of which `data` can be written.
 
+    `variables` is `data` without its start that only the loader writes, which in C++ is mostly vtables.
     `bias` is what loading added to the file's own addresses. `eh_frame_hdr` is the index of its unwinding tables.
     """
 
@@ -37,6 +38,9 @@ class Library:
         self.bias = base - loads[0].address + loads[0].offset
         self.addresses = range(base, self._placed(loads[-1]).stop)
         self.data = [self._placed(load) for load in loads if load.flags & _PF_W]
+        relro = next((self._placed(each) for each in segments if each.type == elf.PT_GNU_RELRO), range(0))
+        after_relro = (range(relro.stop, data.stop) if data.start in relro else data for data in self.data)
+        self.variables = [data for data in after_relro if data]
         self.eh_frame_hdr = next((self._placed(each) for each in segments if each.type == elf.PT_GNU_EH_FRAME), None)
         dynamic = next((segment for segment in segments if segment.type == elf.PT_DYNAMIC), None)
         entries = dict(dynamic_entries(memory, self.bias + dynamic.address)) if dynamic else {}

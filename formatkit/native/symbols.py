@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+import struct
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from itertools import compress, islice
 from pathlib import Path
 from posixpath import basename, splitext
 from typing import NamedTuple, NoReturn
@@ -12,8 +15,8 @@ from typing import NamedTuple, NoReturn
 from formatkit import architectures, lazy
 from formatkit.engine.input import Input
 from formatkit.errors import BadDataError, FaultError, FormatkitError
-from formatkit.lazy import numpy as np
 from formatkit.memory.backing import FileBacking
+from formatkit.memory.bulk import words_of
 from formatkit.memory.overlay import PAGE_SIZE
 from formatkit.model.source import Opening
 from formatkit.native.library import Library
@@ -24,13 +27,15 @@ from formatkit.sources.sysroot import Finder
 
 _pycxxfilt = lazy.module("pycxxfilt")
 
-_ELF32_SYM = [("name", "u4"), ("value", "u4"), ("size", "u4"), ("info", "u1"), ("other", "u1"), ("shndx", "u2")]
-_ELF64_SYM = [("name", "u4"), ("info", "u1"), ("other", "u1"), ("shndx", "u2"), ("value", "u8"), ("size", "u8")]
+# Elf32_Sym and Elf64_Sym, by the size of a word: st_name, st_info and st_shndx, and the words of st_value and st_size.
+_NAME_INFO_SHNDX = {4: "I8xBxH", 8: "IBxH16x"}
+_VALUE_WORD, _SIZE_WORD = 1, 2
 _STT_MASK, _STT_FUNC, _STT_TLS = 0xF, 2, 6
 _STB_SHIFT, _STB_LOCAL = 4, 0
 _SHN_UNDEF, _SHN_ABS = 0, 0xFFF1
 
 _MOST_ALIASES = 64
+_LARGEST_SMALL = 16 << 10
 _LONGEST_NAME = 4096
 _QUALIFIERS = re.compile(r"(?<=\))( const| volatile| &&?)+$")
 
@@ -83,46 +88,59 @@ def _without_parameters(signature: str) -> str:
     return signature
 
 
+class _Entry(NamedTuple):
+    name: str
+    start: int
+    size: int
+    is_local: bool
+
+
 class _Table:
-    """The symbols of one file that take up addresses. A libjvm.so has 60,000, so they stay in arrays."""
+    """The symbols of one file. A libjvm.so has 60,000, so only those near an address are unpacked.
+
+    A small one that holds an address starts just below it. The few large ones are all tried.
+    """
 
     def __init__(self, input: Input, symbols: elf.Symbols) -> None:
         memory, architecture = input.memory, input.source.architecture
-        fields = _ELF64_SYM if memory.word_size == 8 else _ELF32_SYM
-        layout = np.dtype(fields).newbyteorder("<" if memory.endian == "little" else ">")
-        entries = np.frombuffer(symbols.entries, layout, len(symbols.entries) // layout.itemsize)
-        is_placed = (entries["shndx"] != _SHN_UNDEF) & (entries["shndx"] != _SHN_ABS)
-        self._entries = entries[is_placed & ((entries["info"] & _STT_MASK) != _STT_TLS)]
-        self._starts = self._entries["value"].astype(np.uint64)
-        self._sizes = self._entries["size"].astype(np.uint64)
-        self._names = symbols.names
-        if architecture and architecture.unwinding and (mode_bits := architecture.unwinding.mode_bits):
-            is_function = (self._entries["info"] & _STT_MASK) == _STT_FUNC
-            self._starts[is_function] &= ~np.uint64(mode_bits)
+        self._symbols = symbols
+        self._layout = struct.Struct(("<" if memory.endian == "little" else ">") + _NAME_INFO_SHNDX[memory.word_size])
+        self._mode_bits = architecture.unwinding.mode_bits if architecture and architecture.unwinding else 0
+        count, stride = len(symbols.entries) // self._layout.size, self._layout.size // memory.word_size
+        words = words_of(symbols.entries[: count * self._layout.size], memory.endian, memory.word_size)
+        self._values, self._sizes = words[_VALUE_WORD::stride], words[_SIZE_WORD::stride]
+        self._by_value = sorted(compress(range(count), self._sizes), key=self._values.__getitem__)
+        self._large = list(compress(range(count), map(_LARGEST_SMALL.__lt__, self._sizes)))
 
-    def containing(self, address: int) -> tuple[str, int] | None:
-        """The name and the start of the symbol that contains one of the file's own addresses."""
-        # For a symbol that starts above the address, the difference wraps round to more than any size.
-        distances = np.uint64(address) - self._starts
-        hits = np.flatnonzero(distances < self._sizes)[:_MOST_ALIASES]
-        if not (named := [index for index in hits.tolist() if self._name(index)]):
+    def containing(self, address: int) -> _Entry | None:
+        """The symbol that contains one of the file's own addresses."""
+        low = bisect_left(self._by_value, address - _LARGEST_SMALL, key=self._values.__getitem__)
+        high = bisect_right(self._by_value, address | self._mode_bits, key=self._values.__getitem__)
+        near = {*self._by_value[low:high], *self._large}
+        reaching = sorted(index for index in near if address < self._values[index] + self._sizes[index])
+        placed = filter(None, map(self._placed_entry, reaching))
+        hits = islice((entry for entry in placed if 0 <= address - entry.start < entry.size), _MOST_ALIASES)
+        return min((entry for entry in hits if entry.name), key=_rank, default=None)
+
+    def _placed_entry(self, index: int) -> _Entry | None:
+        """None for a symbol that takes up no addresses."""
+        name, info, section = self._layout.unpack_from(self._symbols.entries, index * self._layout.size)
+        if section in (_SHN_UNDEF, _SHN_ABS) or (info & _STT_MASK) == _STT_TLS:
             return None
-        best = min(named, key=self._rank)
-        return self._name(best), int(self._starts[best])
+        start = self._values[index] & ~(self._mode_bits if (info & _STT_MASK) == _STT_FUNC else 0)
+        return _Entry(self._name(name), start, self._sizes[index], (info >> _STB_SHIFT) == _STB_LOCAL)
 
-    def _rank(self, index: int) -> tuple[int, bool, int, int]:
-        """The innermost symbol comes first and, of its aliases, the one that a program would call it by."""
-        name = self._name(index)
-        is_local = (self._entries["info"][index] >> _STB_SHIFT) == _STB_LOCAL
-        underscores = len(name) - len(name.lstrip("_"))
-        return int(self._sizes[index]), bool(is_local), underscores, len(name)
-
-    def _name(self, index: int) -> str:
-        start = int(self._entries["name"][index])
-        end = self._names.find(0, start, start + _LONGEST_NAME)
-        name = self._names[start:end].decode(errors="backslashreplace") if end > 0 else ""
+    def _name(self, start: int) -> str:
+        end = self._symbols.names.find(0, start, start + _LONGEST_NAME)
+        name = self._symbols.names[start:end].decode(errors="backslashreplace") if end > 0 else ""
         unversioned = name.partition("@")[0]
         return unversioned if unversioned.isprintable() else ""
+
+
+def _rank(entry: _Entry) -> tuple[int, bool, int, int]:
+    """The innermost symbol comes first and, of its aliases, the one that a program would call it by."""
+    underscores = len(entry.name) - len(entry.name.lstrip("_"))
+    return entry.size, entry.is_local, underscores, len(entry.name)
 
 
 class _Symbols:
@@ -152,8 +170,7 @@ class _Symbols:
         table = self._tables[module]
         if table is None or (found := table.containing(inside - library.bias)) is None:
             return nameless
-        name, start = found
-        return nameless._replace(name=demangled(name), offset=address - library.bias - start)
+        return nameless._replace(name=demangled(found.name), offset=address - library.bias - found.start)
 
     def _symtab(self, module: Module, library: Library) -> elf.Symbols | None:
         build_id = None

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from formatkit import (
     Format,
     Input,
     InputError,
     LayoutProvider,
-    Layouts,
     Link,
     Node,
     Option,
@@ -19,6 +18,9 @@ from formatkit import (
     did_you_mean,
     hookimpl,
 )
+
+if TYPE_CHECKING:
+    from formatkit import Layouts
 
 
 class Structs(Format):

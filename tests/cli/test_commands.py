@@ -173,13 +173,6 @@ def test_closed_pipe_and_signals_end_quietly(long_table, ending):
         assert (process.stderr.read(), process.wait()) == (b"", 128 + ending)
 
 
-def test_listing_the_formats_imports_neither_numpy_nor_qt():
-    heavy = "{'numpy', 'PySide6', 'kaitaistruct', 'ruamel'}"
-    code = f"import sys, formatkit.cli.main as m; m.main(['formats']); sys.exit(len({heavy} & set(sys.modules)))"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (done.returncode, done.stderr, "stackmap" in done.stdout) == (0, "", True)
-
-
 def test_formats_describes_options_and_columns():
     (row,) = run("formats", "stackmap", "--json").rows
     assert row["options"][0]["choices"] == ["classfile", "openj9"]

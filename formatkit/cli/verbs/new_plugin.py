@@ -7,14 +7,13 @@ import os
 import shlex
 import shutil
 import sys
-from importlib.metadata import entry_points
 from pathlib import Path
 
 from formatkit.cli import arguments
+from formatkit.engine import entry_points
 from formatkit.engine.console import Console
 from formatkit.errors import UsageError
 from formatkit.kaitai.scaffold import write_plugin
-from formatkit.model import hooks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
-    if args.name in {*arguments.load_registry(console).formats, *entry_points(group=hooks.PROJECT).names}:
+    if args.name in {*arguments.load_registry(console).formats, *dict(entry_points.installed())}:
         raise UsageError(f"an installed format or plugin is called {args.name}; choose another name")
     folder = args.into or Path(args.name)
     for path in write_plugin(args.name, folder):

@@ -32,6 +32,7 @@ from .counters import why_no_counters as why_no_counters
 from .crash import crash_context as crash_context
 from .crash import find_crash as find_crash
 from .crash import read_hs_err as read_hs_err
+from .crash import reporting_thread as reporting_thread
 from .field_info import FieldInfo as FieldInfo
 from .field_info import java_fields as java_fields
 from .flags import Flags as Flags
@@ -181,7 +182,6 @@ from .spaces import Space as Space
 from .spaces import heap_range as heap_range
 from .spaces import heap_spaces as heap_spaces
 from .spaces import is_collecting as is_collecting
-from .spaces import why_unwalkable as why_unwalkable
 from .stacks import Frame as Frame
 from .stacks import frame_line as frame_line
 from .stacks import walk_stack as walk_stack
@@ -199,3 +199,4 @@ from .vm import require as require
 from .vm import version_warning as version_warning
 from .vm import why_unreadable as why_unreadable
 from .vm_error import last_words as last_words
+from .zgc import why_unwalkable as why_unwalkable

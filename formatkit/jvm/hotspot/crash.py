@@ -13,6 +13,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from formatkit.errors import UsageError
 from formatkit.jvm.damage import or_none
 from formatkit.jvm.hotspot.vm import Vm, find
 from formatkit.jvm.vm import cached, signed
+from formatkit.memory.bulk import words_of
 from formatkit.memory.space import Memory
 from formatkit.model.source import Crash, Process, Source
 from formatkit.sources.linux import FAULT_SIGNALS, SIGFPE, SIGILL
@@ -29,6 +31,7 @@ from formatkit.sources.signals import Signal, crash_in_notes
 
 _LARGEST_DATA = 64 << 20
 _LARGEST_FRAME = 1 << 20
+_BLOCK_BITS, _BLOCK_MASK = 16, 0xFFFF
 _WORDS_OF_VM_ERROR = 12
 _SI_SIGNO, _SI_ERRNO, _SI_CODE = 0, 4, 8
 
@@ -54,10 +57,15 @@ def find_crash(input: Input) -> Crash | None:
     noted = crash_in_notes(input.source)
     if noted is None or process.signal in FAULT_SIGNALS:
         return noted
-    reporter = vm and vm.layouts.find("VMError", "_thread")
-    if reporter and or_none(input.memory.word, reporter.offset):
+    if vm and reporting_thread(vm):
         return replace(noted, pc=None, where="the VM reported a fatal error; --hs-err FILE says which")
     return None
+
+
+def reporting_thread(vm: Vm) -> int | None:
+    """The address of the thread that began to report an error, where the VM's type database tells."""
+    reporter = vm.layouts.find("VMError", "_thread")
+    return (or_none(vm.memory.word, reporter.offset) or None) if reporter else None
 
 
 def crash_context(vm: Vm) -> int | None:
@@ -90,7 +98,7 @@ def _reported_signal(vm: Vm) -> _Reported | None:
         return None
     for area in _reporter_areas(vm, process):
         words = _words(vm.memory, area)
-        pointers = set(words)
+        pointers = _sieved(process, words)
         for distance in frame.context_distances:
             contexts = pointers.intersection(map(distance.__add__, pointers))
             for info in _on_stacks(vm, process, (context - distance for context in contexts)):
@@ -103,18 +111,31 @@ def _reported_signal(vm: Vm) -> _Reported | None:
 def _reporter_areas(vm: Vm, process: Process) -> Iterator[range]:
     """Where VMError's fields may be. They are static but in JDK 8, where a static points at them on a stack."""
     memory, word = vm.memory, vm.memory.word_size
-    for data in vm.library.data:
+    for data in vm.library.variables:
         area = range(data.start - data.start % word, min(data.stop, data.start + _LARGEST_DATA))
         if vm.jdk > 8:
             yield area
             continue
         words = _words(memory, area)
-        for pointer in _on_stacks(vm, process, set(words)):
+        for pointer in _on_stacks(vm, process, _sieved(process, words)):
             reporter = range(pointer, pointer + _WORDS_OF_VM_ERROR * word)
             up_the_stack = {field for field in _words(memory, reporter) if 0 < field - pointer < _LARGEST_FRAME}
             if len(up_the_stack) > 1:
                 _keep(memory, area, words, pointer)
                 yield reporter
+
+
+def _sieved(process: Process, words: array[int]) -> set[int]:
+    """The words that may point at or near a thread's latest frames, by bits 16 to 31: a quick first sieve."""
+    tops = [thread.sp >> _BLOCK_BITS for thread in process.threads if thread.sp]
+    if not tops:
+        return set(words)
+    # A context may lie a little way outside of the frames in which its siginfo does.
+    reach = range(-1, (_LARGEST_FRAME >> _BLOCK_BITS) + 2)
+    blocks = {(top + step) & _BLOCK_MASK for top in tops for step in reach}
+    halves, stride = memoryview(words).cast("B").cast("H"), words.itemsize // 2
+    second_lowest = 1 if sys.byteorder == "little" else stride - 2
+    return set(compress(words, map(blocks.__contains__, halves[second_lowest::stride])))
 
 
 def _on_stacks(vm: Vm, process: Process, pointers: Iterable[int]) -> list[int]:
@@ -157,10 +178,7 @@ def _read_frame(memory: Memory, info: int, context: int, frame: SignalFrame) -> 
 def _words(memory: Memory, area: range) -> array[int]:
     """The words of an area, with 0 for those that are absent. This is a search, so it does not count as reading."""
     size = (area.stop - area.start) // memory.word_size * memory.word_size
-    words = array("Q" if memory.word_size == 8 else "I", memory.peek(area.start, size).data)
-    if memory.endian != sys.byteorder:
-        words.byteswap()
-    return words
+    return words_of(memory.peek(area.start, size).data, memory.endian, memory.word_size)
 
 
 def _keep(memory: Memory, area: range, words: array[int], *values: int) -> None:

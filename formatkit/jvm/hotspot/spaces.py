@@ -10,12 +10,13 @@ from formatkit.errors import BadDataError, UnavailableError
 from formatkit.jvm.damage import Damage, Found
 from formatkit.jvm.hotspot.java_objects import oops
 from formatkit.jvm.hotspot.vm import Vm
+from formatkit.jvm.hotspot.zgc import why_unwalkable
 from formatkit.jvm.vm import cached
 from formatkit.model.objects import Object
 
 CMS_SPACE = "old (CMS)"
 
-_UNWALKABLE = "ZGC's pages hold dead objects among the live ones, so its heap can't be read in order"
+
 _ZGC_FILE = "java_heap"
 _CONTINUED = "humongous, continued"
 _SHENANDOAH_STATES = {
@@ -44,11 +45,6 @@ def heap_range(vm: Vm) -> range:
     reserved = vm.object("Universe")._collectedHeap._reserved
     start = reserved._start.value()
     return range(start, start + reserved._word_size.value() * vm.memory.word_size)
-
-
-def why_unwalkable(vm: Vm) -> str | None:
-    """Why the objects of this VM's collector can't be listed; None if they can."""
-    return _UNWALKABLE if vm.flags.collector() == "ZGC" else None
 
 
 def is_collecting(vm: Vm) -> bool:

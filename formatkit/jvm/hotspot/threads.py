@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from formatkit import native
 from formatkit.errors import BadDataError
 from formatkit.jvm.damage import Damage, Found, or_none
-from formatkit.jvm.hotspot.crash import crash_context, find_crash
+from formatkit.jvm.hotspot.crash import crash_context, find_crash, reporting_thread
 from formatkit.jvm.hotspot.java_objects import oops
 from formatkit.jvm.hotspot.vm import Vm
 from formatkit.jvm.hotspot.vm_error import last_words
@@ -237,8 +237,7 @@ def _crash_spot(vm: Vm) -> int | None:
     """An address in the stack of the thread that crashed."""
     if context := crash_context(vm):
         return context
-    reporter = vm.layouts.find("VMError", "_thread")
-    if reporter and (thread := or_none(vm.memory.word, reporter.offset)) and (stack := or_none(_stack_of, vm, thread)):
+    if (thread := reporting_thread(vm)) and (stack := or_none(_stack_of, vm, thread)):
         return stack[-1]
     process = vm.input.source.process
     if not (process and process.signal and process.threads):

@@ -9,15 +9,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import product
 from posixpath import basename
 from typing import NamedTuple
 
 from formatkit import native
 from formatkit.jvm.damage import or_none
 from formatkit.jvm.hotspot.vm import Vm
-from formatkit.lazy import numpy as np
-from formatkit.native.aborts import abort_frames
+from formatkit.memory.bulk import words_of
+from formatkit.memory.watch import Endian
 
 # VMErrorType, in utilities/debug.hpp.
 _INTERNAL_ERROR = 0xE0000000
@@ -86,13 +85,20 @@ def _text(vm: Vm, address: int) -> str:
 
 def _static_fields(vm: Vm) -> Iterator[_Fields]:
     """From JDK 9 on the fields are static, and gcc lays statics out in one of two ways."""
-    ids = [id.to_bytes(_ID_SIZE, vm.memory.endian) for id in range(_INTERNAL_ERROR, _OOM_JAVA_HEAP_FATAL + 1)]
-    for (start, data), id in product(_data(vm), ids):
-        at = -1
-        while (at := data.find(id, at + 1)) >= 0:
-            if not at % _ID_SIZE:
-                yield from _last_defined_first(vm, start + at)
-                yield _in_order_of_use(vm, start + at)
+    for start, data in _data(vm):
+        for _, offset in sorted(_ids(data, vm.memory.endian)):
+            yield from _last_defined_first(vm, start + offset)
+            yield _in_order_of_use(vm, start + offset)
+
+
+def _ids(data: bytes, endian: Endian) -> Iterator[tuple[int, int]]:
+    """Each VMErrorType, with its offset. They share their top byte, which is far quicker to find than their zeros."""
+    top_bytes = data[0 if endian == "big" else _ID_SIZE - 1 :: _ID_SIZE]
+    index = -1
+    while (index := top_bytes.find(_INTERNAL_ERROR >> 24, index + 1)) >= 0:
+        offset = index * _ID_SIZE
+        if (id := int.from_bytes(data[offset : offset + _ID_SIZE], endian)) <= _OOM_JAVA_HEAP_FATAL:
+            yield id, offset
 
 
 def _last_defined_first(vm: Vm, id: int) -> Iterator[_Fields]:
@@ -119,11 +125,13 @@ def _instance_fields(vm: Vm) -> Iterator[_Fields]:
     """In JDK 8 a VMError is an object on the stack, to which the static first_error points."""
     memory, word, library = vm.memory, vm.memory.word_size, vm.library.addresses
     for start, data in _data(vm):
-        words = np.frombuffer(data, memory.dtype("word")).astype(np.uint64)
-        cells = np.flatnonzero((words % word == 0) & (words != 0) & ((words < library.start) | (words >= library.stop)))
-        ids = memory.gather(words[cells], "u4", peek=True).values
-        for cell in cells[(ids >= _INTERNAL_ERROR) & (ids <= _OOM_MMAP_ERROR)].tolist():
-            error = memory.word(start + cell * word)
+        words = words_of(data, memory.endian, word)
+        pointers = (each for each in dict.fromkeys(words) if each and not each % word and each not in library)
+        for pointer in pointers:
+            id = int.from_bytes(memory.peek(pointer, _ID_SIZE).data, memory.endian)
+            if not _INTERNAL_ERROR <= id <= _OOM_MMAP_ERROR:
+                continue
+            error = memory.word(start + words.index(pointer) * word)
             # _id, _message, _detail_msg, _thread, _pc, _siginfo, _context, _filename; two ints; two words; _size.
             lineno = error + 8 * word
             detail = or_none(memory.word, error + 2 * word) or 0
@@ -131,9 +139,9 @@ def _instance_fields(vm: Vm) -> Iterator[_Fields]:
 
 
 def _data(vm: Vm) -> Iterator[tuple[int, bytes]]:
-    """Each writable part of libjvm.so, in whole words, with zeros for what the dump lacks."""
+    """Each part of libjvm.so that has variables, in whole words, with zeros for what the dump lacks."""
     word = vm.memory.word_size
-    for data in vm.library.data:
+    for data in vm.library.variables:
         start = data.start - data.start % word
         size = min(data.stop - start, _LARGEST_DATA)
         yield start, vm.memory.peek(start, size - size % word).data
@@ -144,7 +152,7 @@ def _jni_fatal_error(vm: Vm) -> list[str]:
 
     The buffer in which it formatted its line is just below the aborting thread's sp, unless later calls wrote over it.
     """
-    if not (frames := abort_frames(vm.input)):
+    if not (frames := native.abort_frames(vm.input)):
         return []
     low = max(0, frames[0].sp - _PRINTING_DEPTH)
     if line := _JNI_FATAL_LINE.search(vm.memory.peek(low, frames[0].sp - low).data):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -46,6 +46,28 @@ _UNEXPORTED = {
 }
 
 
+class _Structs(Mapping[str, Struct]):
+    """The structures by name. A command needs few of the hundreds, so each is built when it is first asked for."""
+
+    def __init__(self, names: Collection[str], build: Callable[[str], Struct]) -> None:
+        self._names = names
+        self._build = build
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __getitem__(self, name: str) -> Struct:
+        if name not in self._names:
+            raise KeyError(name)
+        return self._build(name)
+
+
 class _Layouts(Layouts):
     """Also finds the unexported fields, though a structure's `fields` stay those that the VM lists."""
 
@@ -67,25 +89,21 @@ class VmStructs:
         self._memory = memory = library.memory
         self._text = cache(lambda at: memory.c_string(at).decode(errors="backslashreplace") if at else "")
         self._types: dict[str, _Type] = {}
-        self._with_fields: set[str] = set()
+        # By owner and name, each field's type, its offset or address, and whether it is static.
+        self._fields: defaultdict[str, dict[str, tuple[str, int, bool]]] = defaultdict(dict)
         self._field_type = cache(self._describe)
 
     def layouts(self) -> Layouts:
         word = self._memory.word_size
         self._types = dict(self._read_types())
         columns = {"TypeName": word, "FieldName": word, "TypeString": word, "IsStatic": 4, "Offset": 8, "Address": word}
-        entries = list(self._entries("Struct", columns))
-        self._with_fields = {self._text(owner) for owner, *_ in entries}
-        fields: defaultdict[str, dict[str, Field]] = defaultdict(dict)
-        for owner, name_at, type_at, is_static, offset, address in entries:
-            name, type = self._text(name_at), self._field_type(self._text(type_at))
+        text = self._text
+        for owner, name, type_name, is_static, offset, address in self._entries("Struct", columns):
             place = address if is_static else offset
-            field = Field(name, place, type.size, type.kind, type.type_name, type.target, bool(is_static), type.element)
             # An array's first element is listed a second time, with no type.
-            fields[self._text(owner)].setdefault(name, field)
-        known = dict.fromkeys(sorted(self._with_fields), _Type()) | self._types
-        structs = {name: Struct(name, type.size, fields[name], type.base) for name, type in known.items()}
-        return _Layouts(self._memory, structs, cache(self._object_type))
+            self._fields[text(owner)].setdefault(text(name), (text(type_name), place, bool(is_static)))
+        names = dict.fromkeys([*sorted(self._fields), *self._types])
+        return _Layouts(self._memory, _Structs(names, cache(self._build)), cache(self._object_type))
 
     def int_constants(self) -> dict[str, int]:
         entries = self._entries("IntConstant", {"Name": self._memory.word_size, "Value": 4})
@@ -105,6 +123,14 @@ class VmStructs:
                 kind = "unsigned" if is_unsigned else "signed"
             yield self._text(name), _Type(self._text(base) or None, size, kind)
 
+    def _build(self, struct: str) -> Struct:
+        fields = {}
+        for name, (type_name, place, static) in self._fields.get(struct, {}).items():
+            type = self._field_type(type_name)
+            fields[name] = Field(name, place, type.size, type.kind, type.type_name, type.target, static, type.element)
+        described = self._types.get(struct, _Type())
+        return Struct(struct, described.size, fields, described.base)
+
     def _describe(self, type_name: str) -> Field:
         """A nameless field of a C++ type."""
         name = _QUALIFIERS.sub("", type_name).strip()
@@ -112,7 +138,7 @@ class VmStructs:
             return Field("", 0, 0, "opaque", type_name)
         if name.endswith("*") or name == "address":
             pointee = name.removesuffix("*").strip() if name != "address" else "unsigned char"
-            target = pointee if pointee in self._with_fields else None
+            target = pointee if pointee in self._fields else None
             kind: FieldKind = "string" if pointee == "char" else "pointer"
             return Field("", 0, self._memory.word_size, kind, type_name, target, element=self._object_type(pointee))
         if name in _SIGNED:
@@ -121,7 +147,7 @@ class VmStructs:
             return Field("", 0, _UNSIGNED[name], "unsigned", type_name)
         type, container = self._types.get(name, _Type()), _CONTAINER.fullmatch(name)
         element = self._object_type(container[1]) if container else None
-        if type.kind is None and name in self._with_fields:
+        if type.kind is None and name in self._fields:
             return Field("", 0, type.size, "embedded", type_name, name, element=element)
         kind = type.kind or ("unsigned" if type.size in (1, 2, 4, 8) else "opaque")
         return Field("", 0, type.size, kind, type_name, element=element)

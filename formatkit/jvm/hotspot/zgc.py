@@ -15,6 +15,12 @@ _COLOUR_BITS = 16
 # One of four bits says which relocations of the young and of the old generation a reference has seen.
 _REMAPPED_SHIFT, _REMAPPED_MASK = 12, 0xF
 _YOUNG, _OLD = 1, 2
+_UNWALKABLE = "ZGC's pages hold dead objects among the live ones, so its heap can't be read in order"
+
+
+def why_unwalkable(vm: Vm) -> str | None:
+    """Why the objects of this VM's collector can't be listed; None if they can."""
+    return _UNWALKABLE if vm.flags.collector() == "ZGC" else None
 
 
 class _Forwardings:

@@ -3,6 +3,6 @@
 Upstream files are named from runtime/ in OpenJ9, or from the top of OMR where they say so.
 """
 
-import lazy_loader
+from formatkit.lazy import attach as _attach
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = _attach(__name__, __file__)

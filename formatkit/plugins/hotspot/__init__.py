@@ -30,6 +30,7 @@ __all__ = [
     "collapse_integers",
     "header_node",
     "is_raw",
+    "is_snapshot",
     "java_type",
     "link_to",
     "method_columns",
@@ -100,6 +101,11 @@ def is_raw(input: Input, insisted: bool = False) -> bool:
     """Whether to read the input's own bytes. A file that is known as something else is, only if the user `insisted`."""
     source = input.source
     return source.process is None and (insisted or not (source.archive or source.identified))
+
+
+def is_snapshot(input: Input) -> bool:
+    """Whether the input is a snapshot, which may have been made without some of the VM's parts."""
+    return bool(input.source.details.get("snapshot"))
 
 
 def belonging_to(format: str, findings: Iterable[Finding]) -> list[Finding]:

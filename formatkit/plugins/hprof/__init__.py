@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from formatkit import AT, Column, Describer, Description, Format, Input, hookimpl, lazy
+from formatkit import AT, Column, Describer, Format, Input, hookimpl, lazy
 from formatkit.plugins import file_starts_with
+
+if TYPE_CHECKING:
+    from formatkit import Description
 
 MAGIC = b"JAVA PROFILE 1.0"
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import formatkit
-from formatkit import Describer, Input, Lack, LayoutProvider, Layouts, UnavailableError, hookimpl, jvm
+from formatkit import Describer, Input, Lack, LayoutProvider, UnavailableError, hookimpl, jvm
 from formatkit.jvm import j9
+
+if TYPE_CHECKING:
+    from formatkit import Layouts
 
 _NAME = "OpenJ9"
 _STILL_READABLE = "its memory tags and tagged pools can still be listed"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from formatkit import (
     AT,
     Column,
     Describer,
-    Description,
     Format,
     Input,
     Opening,
@@ -20,6 +20,9 @@ from formatkit import (
     lazy,
 )
 from formatkit.plugins import file_starts_with
+
+if TYPE_CHECKING:
+    from formatkit import Description
 
 LITTLE_MAGIC, BIG_MAGIC = bytes.fromhex("dadafeca"), bytes.fromhex("cafedada")
 MAGICS = (LITTLE_MAGIC, BIG_MAGIC)

@@ -16,10 +16,11 @@ from formatkit.jvm.hotspot.heap.object_classes import Form, HeapObjects, object_
 from formatkit.jvm.hotspot.java_objects import oops
 from formatkit.jvm.hotspot.mark_word import marks
 from formatkit.jvm.hotspot.metadata import runs
-from formatkit.jvm.hotspot.spaces import Space, heap_range, heap_spaces, is_collecting, why_unwalkable
+from formatkit.jvm.hotspot.spaces import Space, heap_range, heap_spaces, is_collecting
 from formatkit.jvm.hotspot.stacks import walk_stack
 from formatkit.jvm.hotspot.threads import JvmThread, all_threads
 from formatkit.jvm.hotspot.vm import Vm
+from formatkit.jvm.hotspot.zgc import why_unwalkable
 from formatkit.jvm.vm import cached
 from formatkit.model.finding import Finding
 from formatkit.model.text import byte_count, plural

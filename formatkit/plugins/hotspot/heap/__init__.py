@@ -18,10 +18,11 @@ from formatkit import (
     UnavailableError,
     Verb,
     hookimpl,
+    jvm,
     lazy,
 )
-from formatkit.jvm import hotspot, or_none
-from formatkit.plugins.hotspot import CLASS_FIELDS, HotSpotFormat
+from formatkit.jvm import hotspot
+from formatkit.plugins.hotspot import CLASS_FIELDS, HotSpotFormat, is_snapshot
 
 if TYPE_CHECKING:
     import argparse
@@ -82,7 +83,7 @@ class JavaObjects(HotSpotFormat):
             return None
         if lack := super().unavailable(input):
             return lack
-        if input.source.details.get("snapshot") and not or_none(_has_heap, vm):
+        if is_snapshot(input) and not jvm.or_none(_has_heap, vm):
             return "this snapshot has no Java heap, which is user data"
         return hotspot.why_unwalkable(vm)
 

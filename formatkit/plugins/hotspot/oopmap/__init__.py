@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from formatkit import AT, Column, Format, Input, hookimpl, lazy
 from formatkit.jvm import hotspot
-from formatkit.plugins.hotspot import CODE_FIELDS, METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat
+from formatkit.plugins.hotspot import CODE_FIELDS, METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat, is_snapshot
 
 _DECODER = f"{__name__}.decoder"
 
@@ -33,7 +34,7 @@ class OopMapValues(HotSpotFormat):
     def unavailable(self, input: Input) -> str | None:
         if (lack := super().unavailable(input)) or not (vm := self.find(input)):
             return lack
-        if hotspot.snapshot_lacks(vm, lambda nmethod: vm.layouts.read(nmethod.address, "CodeBlob", "_oop_maps")):
+        if is_snapshot(input) and hotspot.snapshot_lacks(vm, partial(_oop_maps, vm)):
             return "this snapshot was made without oop maps; take a new one from the core"
         return None
 
@@ -41,6 +42,10 @@ class OopMapValues(HotSpotFormat):
     tree = lazy.function(f"{_DECODER}:tree")
     places = lazy.function(f"{_DECODER}:places")
     ranges = lazy.function(f"{_DECODER}:ranges")
+
+
+def _oop_maps(vm: hotspot.Vm, nmethod: hotspot.NMethod) -> int:
+    return vm.layouts.read(nmethod.address, "CodeBlob", "_oop_maps")
 
 
 @hookimpl

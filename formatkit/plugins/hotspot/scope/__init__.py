@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from formatkit import AT, Column, Format, Input, hookimpl, lazy
 from formatkit.jvm import hotspot
-from formatkit.plugins.hotspot import CODE_FIELDS, METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat
+from formatkit.plugins.hotspot import CODE_FIELDS, METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat, is_snapshot
 
 
 class Scopes(HotSpotFormat):
@@ -32,7 +32,7 @@ class Scopes(HotSpotFormat):
     def unavailable(self, input: Input) -> str | None:
         if lack := super().unavailable(input):
             return lack
-        if (vm := self.find(input)) and hotspot.snapshot_lacks(vm, _first_pc_desc):
+        if is_snapshot(input) and (vm := self.find(input)) and hotspot.snapshot_lacks(vm, _first_pc_desc):
             return "this snapshot was made without scopes; take a new one from the core"
         return None
 

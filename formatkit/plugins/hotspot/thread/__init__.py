@@ -9,7 +9,6 @@ from formatkit import (
     AT,
     Column,
     Describer,
-    Description,
     Format,
     Input,
     MasterDetail,
@@ -21,12 +20,12 @@ from formatkit import (
     lazy,
 )
 from formatkit.jvm import hotspot
-from formatkit.plugins.hotspot import CLASS_FIELDS, CODE_FIELDS, METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat
+from formatkit.plugins.hotspot import CLASS_FIELDS, CODE_FIELDS, METHOD_COLUMNS, METHOD_KEYS, HotSpotFormat, is_snapshot
 
 if TYPE_CHECKING:
     import argparse
 
-    from formatkit import Table
+    from formatkit import Description, Table
 
 _FRAME = "hotspot.frame"
 _VIEWS = f"{__name__}.views"
@@ -46,7 +45,7 @@ class _OfThreads(HotSpotFormat):
         if lack := super().unavailable(input):
             return lack
         vm = self.find(input)
-        if vm and input.source.details.get("snapshot") and not hotspot.has_threads(vm):
+        if vm and is_snapshot(input) and not hotspot.has_threads(vm):
             return "this snapshot has no threads or stacks, which are user data"
         return None
 

@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from formatkit import Crash, Description, Input, native, plural, signal_name
+from formatkit import Crash, Description, Input, lazy, native, plural, signal_name
 from formatkit.jvm import Damage, hotspot
 from formatkit.plugins.hotspot.thread import Threads
-from formatkit.plugins.hotspot.thread.tables import thread_at
-from formatkit.plugins.hotspot.thread.wording import wording
+
+if TYPE_CHECKING:
+    from formatkit.plugins.hotspot.thread import tables, wording
+else:
+    tables = lazy.module("formatkit.plugins.hotspot.thread.tables")
+    wording = lazy.module("formatkit.plugins.hotspot.thread.wording")
 
 _C_FRAMES_SHOWN, _JAVA_FRAMES_SHOWN = 12, 8
 _FRAMES_SEARCHED = 1000
@@ -27,17 +32,19 @@ def elaborate(input: Input, description: Description) -> None:
             description.crash = Crash(signal_name(process.signal) if process.signal else "SIGABRT")
         elif description.crash.pc is None and not input.settings.hs_err:
             description.crash = replace(description.crash, where="the VM reported a fatal error")
-    if thread := hotspot.dying_thread(vm):
+    # Most dumps are of a VM that lived on, and those need not load what walks threads.
+    has_died = description.crash or process.signal or hotspot.reporting_thread(vm)
+    if thread := has_died and hotspot.dying_thread(vm):
         kind = {"java": thread.vm_state, "vm": "the VM's own", "native": "unknown to the VM"}[thread.kind]
         description.details["thread"] = f"{thread.title.removeprefix('thread ')} ({kind})"
         description.details["stack"] = list(_top_frames(vm, thread))
-        description.commands.append(("decode", Threads.name, "--at", hex(thread_at(thread))))
+        description.commands.append(("decode", Threads.name, "--at", hex(tables.thread_at(thread))))
     description.commands.append(("threads", "--mixed") if thread else ("threads",))
 
 
 def _top_frames(vm: hotspot.Vm, thread: hotspot.JvmThread) -> Iterator[str]:
     """A long run of C frames is cut, so that the Java frames behind it show."""
-    damage, words = Damage(), wording(vm)
+    damage, words = Damage(), wording.wording(vm)
     java_count = c_count = 0
     for frame in islice(hotspot.walk_stack(vm, thread, damage, mixed=True), _FRAMES_SEARCHED):
         if not frame.method:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from formatkit import AT, Column, Describer, Format, Input, LayoutProvider, Layouts, hookimpl, lazy
+from formatkit import AT, Column, Describer, Format, Input, LayoutProvider, hookimpl, lazy
 from formatkit.jvm import hotspot
 from formatkit.plugins.hotspot import CLASS_FIELDS, HotSpotFormat
 from formatkit.plugins.stackmap.provider import StackMapProvider
+
+if TYPE_CHECKING:
+    from formatkit import Layouts
 
 _STACK_MAP_FIELDS = (
     "ConstMethod._stackmap_data",

@@ -1,0 +1,28 @@
+"""What a command does not load."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.specimens import HOTSPOT, OPENJ9
+
+HEAVY = {"numpy", "PySide6", "kaitaistruct", "ruamel"}
+PROGRAM = "import sys, formatkit.cli.main as m; print(m.main(sys.argv[1:]), *sys.modules, file=sys.stderr)"
+
+
+def loaded_by(*arguments):
+    done = subprocess.run([sys.executable, "-c", PROGRAM, *arguments], capture_output=True, text=True, check=True)
+    status, *modules = done.stderr.split()
+    assert (status, bool(done.stdout)) == ("0", True)
+    return set(modules)
+
+
+@pytest.mark.parametrize("command", ["formats", "info sample:"])
+def test_nothing_heavy(command):
+    assert not HEAVY & loaded_by(*command.split())
+
+
+@pytest.mark.parametrize("name", [*HOTSPOT, *OPENJ9])
+def test_info_on_a_core_needs_no_numpy(specimen, name):
+    assert not HEAVY & loaded_by("info", specimen(name).core)
