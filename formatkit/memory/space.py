@@ -383,19 +383,27 @@ class Memory:
     def _read_observed(self, address: int, size: int) -> bytes:
         if size < 0:
             raise BadDataError(f"the length of the data at {address:#x} is negative ({size})", address)
+        low = address & _IN_PAGE
+        if 0 < size <= PAGE_SIZE - low and (page := self._quicken(address)):
+            return page[low : low + size]
         try:
             data = self._store.read(address, size)
         except FaultError as fault:
             self._record(address, fault.address - address)
             raise
         self._observe(address, data)
-        if 0 < size <= PAGE_SIZE:
-            with self._store.lock:
-                page = self._store.page(number := address >> PAGE_SHIFT)
-                watched = self._watches.all and self.page_has_watches(address)
-                if page.absent is None and self._recorded is None and not watched:
-                    self._quick[number] = page.data
         return data
+
+    def _quicken(self, address: int) -> bytes | None:
+        """The page that holds an address, if all of it is present and nobody observes it. Later reads slice it."""
+        with self._store.lock:
+            if self._recorded is not None or (self._watches.all and self.page_has_watches(address)):
+                return None
+            data, absent = self._store.page(number := address >> PAGE_SHIFT)
+            if absent is not None:
+                return None
+            self._quick[number] = data
+            return data
 
     def _observe(self, address: int, data: bytes) -> None:
         if self._recorded is not None and data:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from formatkit.lazy import numpy as np
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
 
     Indexes = NDArray[np.intp] | slice
 
-_COUNTED_BELOW = 1 << 16
+_FEWEST_UNSORTED = 256
+_FEWEST_SPREAD = 1 << 16
 
 
 class Cells(ABC):
@@ -71,6 +73,12 @@ class Numbers(Cells):
             return codes, distinct.tolist()
         return np.where(self.present, codes, len(distinct)), [*distinct.tolist(), None]
 
+    def formatted(self, template: str, absent: str) -> list[str]:
+        """As `mapped` with `template % number`, and `absent` for None, but with no call of Python for each."""
+        codes, values = self.coded()
+        numbers = values if self.present is None else values[:-1]
+        return _spread(chain(map(template.__mod__, numbers), [absent]), codes)
+
 
 class Floats(Numbers):
     """Floating-point numbers. Two cells are equal if their bits are, or if neither is a number."""
@@ -116,7 +124,7 @@ class Labels(Cells):
         return list(map(self._label, self.keys.tolist()))
 
     def array(self) -> NDArray[Any]:
-        if len(self.keys) < _COUNTED_BELOW:
+        if len(self.keys) < _FEWEST_SPREAD:
             return super().array()
         distinct, codes = _distinct(self.keys)
         return object_array(list(map(self._label, distinct.tolist())))[codes]
@@ -180,14 +188,20 @@ def object_array(values: Sequence[Any]) -> NDArray[Any]:
 
 
 def _distinct(numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """The distinct numbers in order, and each number's place among them. Small ones need no sorting."""
-    is_long = numbers.dtype.kind in "iu" and len(numbers) >= _COUNTED_BELOW
-    if not (is_long and numbers.min() >= 0 and numbers.max() < _COUNTED_BELOW):
+    """The distinct numbers in order, and each number's place among them. Few columns need all of theirs sorted."""
+    if numbers.dtype.kind not in "iu" or len(numbers) < _FEWEST_UNSORTED:
         return np.unique(numbers, return_inverse=True)
-    numbers_seen = np.zeros(_COUNTED_BELOW, np.bool_)
-    places = numbers.astype(np.intp)
-    numbers_seen[places] = True
-    return np.flatnonzero(numbers_seen).astype(numbers.dtype), (np.cumsum(numbers_seen) - 1)[places]
+    lowest = numbers.min()
+    if (span := int(numbers.max()) - int(lowest) + 1) <= 2 * len(numbers):
+        # The difference may wrap round in a narrow signed type, but is right as an unsigned one.
+        places = (numbers - lowest).view(f"u{numbers.itemsize}").astype(np.intp)
+        is_seen = np.zeros(span, np.bool_)
+        is_seen[places] = True
+        return np.flatnonzero(is_seen).astype(numbers.dtype) + lowest, (np.cumsum(is_seen) - 1)[places]
+    # The rows of one owner lie side by side, so one number may stand for each run.
+    starts_run = np.concatenate([[True], numbers[1:] != numbers[:-1]])
+    distinct, codes = np.unique(numbers[starts_run], return_inverse=True)
+    return distinct, codes if len(codes) == len(numbers) else codes[np.cumsum(starts_run) - 1]
 
 
 def _spread(by_code: Iterable[Any], codes: NDArray[np.intp]) -> list[Any]:

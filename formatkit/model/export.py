@@ -4,20 +4,27 @@ from __future__ import annotations
 
 import csv
 import json
-from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from json.encoder import encode_basestring_ascii
 from typing import TYPE_CHECKING, Any, TextIO
 
+from formatkit import lazy
 from formatkit.model.column import Column, float_json
 from formatkit.model.finding import Finding
 from formatkit.model.node import LazyNodes, Link, Node, each_child, named_value, unless_cyclic
 from formatkit.model.text import printable
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from formatkit.model import cells
     from formatkit.model.table import Table
+else:
+    cells = lazy.module("formatkit.model.cells")
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_PAGE = 0x1000
+_FEWEST_SPLIT = 2000
 _INDENT = "  "
 _INTEGERS_A_WRITE = 1 << 16
 
@@ -32,21 +39,45 @@ def hex_or_none(address: int | None) -> str | None:
 def write_json_lines(table: Table, stream: TextIO) -> None:
     """Write a JSON object for each row, a line each."""
     # Encoding by the column spells each distinct value once, several times faster than by the row.
-    width = len(table.columns) + 1
     for batch in table.batches():
-        parts = ["}\n"] * (width * len(batch))
+        pieces = []
         for position, column in enumerate(table.columns):
             key = ("," if position else "{") + encode(column.name) + ":"
-            parts[position::width] = batch.cells(column.name).mapped(_member_encoder(key, column))
+            pieces += _members(key, column, batch.cells(column.name))
+        width = len(pieces) + 1
+        parts = ["}\n"] * (width * len(batch))
+        for position, piece in enumerate(pieces):
+            parts[position::width] = piece
         stream.write("".join(parts))
 
 
-def _member_encoder(key: str, column: Column) -> Callable[[Any], str]:
-    if column.kind == "address":
-        return lambda value: f"{key}null" if value is None else f'{key}"{hex(value)}"'
-    if column.kind == "record":
-        return lambda value: key + encode(column.json(value))
-    return lambda value: key + _quick_encode(value)
+def _members(key: str, column: Column, stored: cells.Cells) -> list[list[str]]:
+    """The key with each cell's value, in one piece or two."""
+    if isinstance(stored, cells.Numbers) and stored.numbers.dtype.kind in "iu":
+        template, null = key.replace("%", "%%"), f"{key}null"
+        if column.kind == "address":
+            return _addresses(template, null, stored)
+        return [stored.formatted(f"{template}%d", null)]
+    if column.kind in ("address", "record"):
+        return [stored.mapped(lambda value: key + _quick_encode(column.json(value)))]
+    return [stored.mapped(lambda value: key + _quick_encode(value))]
+
+
+def _addresses(template: str, null: str, stored: cells.Numbers) -> list[list[str]]:
+    """Many addresses may all differ, but their pages repeat, and so do their last three digits."""
+    present = stored.numbers if stored.present is None else stored.numbers[stored.present]
+    if len(present) < _FEWEST_SPLIT or present.min() < _PAGE:
+        return [stored.formatted(f'{template}"%#x"', null)]
+    pages, offsets = divmod(stored.numbers, _PAGE)
+    if stored.present is not None:
+        offsets[~stored.present] = _PAGE
+    return [cells.Numbers(pages, stored.present).formatted(f'{template}"%#x', null), _endings()[offsets].tolist()]
+
+
+@cache
+def _endings() -> NDArray[Any]:
+    """By an address's offset in its page; the last is that of null."""
+    return cells.object_array([*(f'{offset:03x}"' for offset in range(_PAGE)), ""])
 
 
 def _quick_encode(value: Any) -> str:
@@ -55,9 +86,13 @@ def _quick_encode(value: Any) -> str:
         return encode_basestring_ascii(value)
     if type(value) is int:
         return str(value)
+    if type(value) is list:
+        return f"[{','.join(map(_quick_encode, value))}]"
+    if value is None:
+        return "null"
     if type(value) is float:
         return repr(number) if isinstance(number := float_json(value), float) else encode(number)
-    return f"[{','.join(map(_quick_encode, value))}]" if type(value) is list else encode(value)
+    return encode(value)
 
 
 def write_csv(table: Table, stream: TextIO, header: bool = True) -> None:
@@ -66,8 +101,8 @@ def write_csv(table: Table, stream: TextIO, header: bool = True) -> None:
     if header:
         writer.writerow(table.names)
     for batch in table.batches():
-        cells = [batch.cells(column.name).mapped(partial(_csv_cell, column)) for column in table.columns]
-        writer.writerows(zip(*cells, strict=True))
+        texts = [batch.cells(column.name).mapped(partial(_csv_cell, column)) for column in table.columns]
+        writer.writerows(zip(*texts, strict=True))
 
 
 def _csv_cell(column: Column, value: Any) -> str:

@@ -23,6 +23,7 @@ FieldKind = Literal["unsigned", "signed", "pointer", "string", "relative", "embe
 # A damaged database may make a type its own base or member.
 _DEEPEST_NESTING = 32
 _LARGEST_STRUCTURE = 1 << 16
+_SIGNED_KINDS = ("signed", "relative")
 _INTEGER_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
 
 
@@ -53,7 +54,7 @@ class Field:
 
     @property
     def is_signed(self) -> bool:
-        return self.kind in ("signed", "relative")
+        return self.kind in _SIGNED_KINDS
 
 
 @frozen
@@ -167,7 +168,7 @@ class Layouts:
 
     def read(self, address: int, struct: str, name: str) -> int:
         """An integer or pointer field of the structure at `address`. A relative pointer comes resolved."""
-        found = self.field(struct, name)
+        found = self._found.get((struct, name)) or self.field(struct, name)
         return self.value_at(found.offset if found.static else address + found.offset, found, struct)
 
     def static(self, struct: str, name: str) -> int:
@@ -187,10 +188,11 @@ class Layouts:
 
     def value_at(self, at: int, type: Field, struct: str = "") -> int:
         """The integer or pointer that is stored at `at`. Watchpoints hear of it as a field of `struct`."""
-        if self.memory.watches and struct:
+        if struct and self.memory.watches:
             with self.memory.decoding(f"{struct}.{type.name}"):
                 return self.value_at(at, type)
-        value = self.memory.integer(at, self._scalar_size(type), type.is_signed)
+        size = type.size if type.size in _INTEGER_CODES else self._scalar_size(type)
+        value = self.memory.integer(at, size, type.kind in _SIGNED_KINDS)
         return resolve_relative(self.memory, at, value) if type.kind == "relative" else value
 
     def values_at(self, addresses: ArrayLike, type: Field, struct: str = "") -> Gathered:

@@ -1,7 +1,7 @@
 import csv
 import io
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 import pandas
@@ -154,3 +154,24 @@ def test_a_mixed_column_compares_and_sorts_its_numbers_as_numbers():
     assert values(table.where("value=1*")) == ["17", 100]
     assert values(table.sort("value")) == [9, 100, "17", [9, 5], None]
     assert values(table.sort("-value"))[:2] == [100, 9]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "i2", "u4", "i4", "i8", "u8"])
+@pytest.mark.parametrize("spread", ["low", "high", "wide", "runs"])
+@pytest.mark.parametrize("absent", [0, 0.3])
+def test_a_long_column_of_numbers_is_written_and_grouped_as_a_short_one(dtype, spread, absent):
+    rng, limits, count = np.random.default_rng(0), np.iinfo(dtype), 5000
+    low, high = {"low": (limits.min, limits.min + 99), "high": (limits.max - 99, limits.max)}.get(
+        spread, (limits.min, limits.max)
+    )
+    numbers = rng.integers(low, high, count, dtype, endpoint=True)
+    numbers = numbers.repeat(7)[:count] if spread == "runs" else numbers
+    present = rng.random(count) >= absent
+    values = [number if is_there else None for number, is_there in zip(numbers.tolist(), present, strict=True)]
+    columns = (AT, Column("100%d", "integer"))
+    table = Table(columns, {column.name: Numbers(numbers, present) for column in columns})
+    expected = [{"at": None if value is None else hex(value), "100%d": value} for value in values]
+    assert written(write_json_lines, table) == "".join(
+        json.dumps(row, separators=(",", ":")) + "\n" for row in expected
+    )
+    assert {row["at"]: row["count"] for row in table.group_by("at")} == Counter(values)

@@ -112,6 +112,8 @@ from .method_data import OLD_TRAP_SHIFT as OLD_TRAP_SHIFT
 from .method_data import PROFILE_PARTS as PROFILE_PARTS
 from .method_data import TRAPS_AT as TRAPS_AT
 from .method_data import TYPE_CHECKS as TYPE_CHECKS
+from .method_data import TYPE_NULL_SEEN as TYPE_NULL_SEEN
+from .method_data import TYPE_UNKNOWN as TYPE_UNKNOWN
 from .method_data import VIRTUAL_CALLS as VIRTUAL_CALLS
 from .method_data import WITH_COUNT as WITH_COUNT
 from .method_data import WITH_RECEIVERS as WITH_RECEIVERS
@@ -145,6 +147,7 @@ from .oop_maps import register_name as register_name
 from .oop_maps import stack_offset as stack_offset
 from .profiles import ProfileRecords as ProfileRecords
 from .profiles import Profiles as Profiles
+from .profiles import TypeCells as TypeCells
 from .profiles import all_profiles as all_profiles
 from .profiles import profile_at as profile_at
 from .profiles import profile_records as profile_records

@@ -93,12 +93,13 @@ class _CodeCache:
             start = heap.addresses.start + segment * heap.segment_size
             length = segments.index(0, segment + 1) - segment
             try:
-                block = self._read_block(start)
-                blob = self._blob(start, length * heap.segment_size) if block["_used"] else None
-                if block["_length"] != length:
-                    length = self._settle(heap, start, block["_length"], length, blob, damage)
+                stated, is_used = self._read_block.stored(start)
+                blob = self._blob(start, length * heap.segment_size) if is_used else None
+                if stated != length:
+                    length = self._settle(heap, start, stated, length, blob, damage)
+                    blob = blob and blob._replace(room=length * heap.segment_size - self._block_size)
                 if blob:
-                    yield blob._replace(room=length * heap.segment_size - self._block_size)
+                    yield blob
             except Unreadable as error:
                 damage.record(error, "a block of the code cache", start + self._block_size)
             segment += length

@@ -11,6 +11,8 @@ from formatkit.errors import BadDataError
 from formatkit.jvm.hotspot.vm import Vm
 from formatkit.model.layout import Field, RecordReader
 
+# The low bits of a cell that holds a type (class TypeEntries).
+TYPE_NULL_SEEN, TYPE_UNKNOWN = 1, 2
 LARGEST_PROFILE = 1 << 25
 PROFILE_PARTS = ("records", "extra_data", "parameters", "exception_handlers")
 

@@ -106,7 +106,7 @@ class Names:
         return pool + self._slots_at + index * self._memory.word_size
 
     def _symbol(self, symbol: int) -> str:
-        length = self._memory.u16(symbol + self._length_at)
+        length = self._memory.integer(symbol + self._length_at, _SYMBOL_LENGTH_SIZE)
         # Modified UTF-8 has no zero byte, and what follows a Symbol soon has one.
         head = self._memory.read(symbol + self._body_at, min(length, USUAL_NAME))
         body = head if length == len(head) or 0 in head else self._memory.read(symbol + self._body_at, length)
@@ -120,9 +120,10 @@ class Names:
         return self.symbol(self._vm.layouts.read(klass, "Klass", "_name"))
 
     def _method(self, method: int) -> MethodName:
-        const = self._vm.object("Method", method)._constMethod[0]
-        pool = const._constants[0]
-        class_name = pool._pool_holder._name.value()
-        name = self._memory.word(self._slot(pool.address, const._name_index.value()))
-        signature = self._memory.word(self._slot(pool.address, const._signature_index.value()))
+        read = self._vm.layouts.read
+        const = read(method, "Method", "_constMethod")
+        pool = read(const, "ConstMethod", "_constants")
+        class_name = read(read(pool, "ConstantPool", "_pool_holder"), "Klass", "_name")
+        name = self._memory.word(self._slot(pool, read(const, "ConstMethod", "_name_index")))
+        signature = self._memory.word(self._slot(pool, read(const, "ConstMethod", "_signature_index")))
         return MethodName(self.symbol(class_name), self.symbol(name), self.symbol(signature))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
+from operator import add, itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from formatkit.errors import BadDataError, FaultError, UnavailableError
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _TABLES = ("scopes_data", "scopes_pcs", "dependencies", "handler_table", "nul_chk_table")
 _IMMUTABLE_TABLES = ("nul_chk_table", "handler_table", "scopes_pcs", "scopes_data")
 _REQUIRED = ("_method", "_compile_id", "_comp_level", "_entry_bci", "_state", "_header_size", "_stub_offset")
+_IDENTITY = itemgetter("_compile_id", "_method", "_comp_level", "_entry_bci")
 _OPTIONAL = (
     "_relocation_size", "_relocation_end", "_content_offset", "_code_offset", "_data_offset", "_content_begin",
     "_code_begin", "_oops_offset", "_metadata_offset", "_scopes_data_begin", "_mutable_data", "_mutable_data_size",
@@ -66,8 +68,14 @@ _LABELS: dict[str, dict[str, str | None]] = {
     },
 }
 
-# A section's name, where it starts, and the field that says so.
-_Start = tuple[str, int, str]
+# A section's name, what its start is counted from, and the field that says how far. Beside the VM's fields, either
+# may be "zero", "blob" for the nmethod's address, "body" for the end of its header, or "data" for that of its code.
+_Start = tuple[str, str, str]
+_MUTABLE_STARTS = [("relocations", "zero", "_mutable_data"), ("metadata", "_mutable_data", "_relocation_size")]
+_IMMUTABLE_STARTS = [
+    ("dependencies", "zero", "_immutable_data"),
+    *((table, "_immutable_data", f"_{table}_offset") for table in _IMMUTABLE_TABLES),
+]
 
 
 class NMethod(NamedTuple):
@@ -115,6 +123,17 @@ class Fault(NamedTuple):
         return replace(finding, severity="warning") if self.follows else finding
 
 
+class _Part:
+    """Sections that lie one after the other."""
+
+    def __init__(self, starts: Sequence[_Start]) -> None:
+        self.names, origins, self.fields = zip(*starts, strict=True)
+        self._origins, self._distances = itemgetter(*origins), itemgetter(*self.fields)
+
+    def starts(self, values: Mapping[str, int]) -> Iterator[int]:
+        return map(add, self._origins(values), self._distances(values))
+
+
 class _Reader:
     """Chooses the layout by the fields that the VM has, since vendors move them between versions."""
 
@@ -122,6 +141,8 @@ class _Reader:
         self._layouts = vm.layouts
         self._read = vm.layouts.reader("nmethod", _REQUIRED, _OPTIONAL)
         self._header_size = vm.layouts.struct("nmethod").size
+        self._inner = _Part(_inner_starts({name for name in _OPTIONAL if vm.layouts.find("nmethod", name)}))
+        self._mutable, self._immutable = _Part(_MUTABLE_STARTS), _Part(_IMMUTABLE_STARTS)
         states = next((names for first, names in _STATES.items() if vm.jdk >= first), ())
         # Some builds declare the byte as unsigned.
         self._states = dict(enumerate(states)) | dict.fromkeys((_NOT_INSTALLED, _NOT_INSTALLED & 0xFF), "not_installed")
@@ -135,18 +156,9 @@ class _Reader:
         except KeyError as name:
             raise UnavailableError(f"the VM's type database has no field {name.args[0]} in nmethod") from None
         state = self._states.get(fields["_state"]) or str(fields["_state"])
-        return NMethod(
-            address=blob.address,
-            size=blob.size if sections else blob.room,
-            compile_id=fields["_compile_id"],
-            method=fields["_method"],
-            tier=fields["_comp_level"],
-            entry_bci=fields["_entry_bci"],
-            state=state,
-            native=blob.name == "native nmethod",
-            sections=sections,
-            problem=problem,
-        )
+        size, is_native = blob.size if sections else blob.room, blob.name == "native nmethod"
+        compile_id, method, tier, entry_bci = _IDENTITY(fields)
+        return NMethod(blob.address, size, compile_id, method, tier, entry_bci, state, is_native, sections, problem)
 
     def _sections(self, blob: Blob, fields: dict[str, int]) -> dict[str, range]:
         if blob.name is None:
@@ -155,18 +167,13 @@ class _Reader:
             raise self._wrong(blob, "_size", f"its size is {blob.size:,}, in a block with room for {blob.room:,}")
         if fields["_header_size"] != self._header_size:
             raise self._wrong(blob, "_header_size", f"its header size is not the VM's {self._header_size}")
-        sections = self._cut(blob, blob.address + blob.size, _inner_starts(blob.address, fields))
+        fields["zero"], fields["blob"], fields["body"] = 0, blob.address, blob.address + self._header_size
+        fields["data"] = blob.address + fields.get("_data_offset", 0)
+        sections = self._cut(blob, fields, self._inner, blob.address + blob.size)
         if "_mutable_data" in fields:
-            start = fields["_mutable_data"]
-            starts = [
-                ("relocations", start, "_mutable_data"),
-                ("metadata", start + fields["_relocation_size"], "_relocation_size"),
-            ]
-            sections |= self._cut(blob, self._end_of(blob, fields, "_mutable_data"), starts)
-        if (start := fields.get("_immutable_data", 0)) and fields["_immutable_data_size"]:
-            starts = [("dependencies", start, "_immutable_data")]
-            starts += [(name, start + fields[f"_{name}_offset"], f"_{name}_offset") for name in _IMMUTABLE_TABLES]
-            sections |= self._cut(blob, self._end_of(blob, fields, "_immutable_data"), starts)
+            sections |= self._cut(blob, fields, self._mutable, self._end_of(blob, fields, "_mutable_data"))
+        if fields.get("_immutable_data") and fields["_immutable_data_size"]:
+            sections |= self._cut(blob, fields, self._immutable, self._end_of(blob, fields, "_immutable_data"))
         self._require_relocations(blob, fields, sections["relocations"], sections.pop("padding"))
         return sections
 
@@ -187,15 +194,16 @@ class _Reader:
             raise self._wrong(blob, f"{part}_size", f"its {part} has {size:,} bytes at {fields[part]:#x}")
         return fields[part] + size
 
-    def _cut(self, blob: Blob, end: int, starts: list[_Start]) -> dict[str, range]:
+    def _cut(self, blob: Blob, fields: dict[str, int], part: _Part, end: int) -> dict[str, range]:
         """Sections that each run to the start of the next, and the last to `end`."""
-        addresses = [address for _, address, _ in starts]
-        sections, lowest, stops = {}, addresses[0], [*addresses[1:], end]
-        for (name, start, field), stop in zip(starts, stops, strict=True):
-            if not lowest <= start <= end:
-                raise self._wrong(blob, field, f"its {field} leads to {start:#x}, outside {lowest:#x} to {end:#x}")
-            sections[name], lowest = range(start, stop), start
-        return sections
+        bounds = [*part.starts(fields), end]
+        if bounds != sorted(bounds):
+            lowest = bounds[0]
+            for field, start in zip(part.fields, bounds, strict=False):
+                if not lowest <= start <= end:
+                    raise self._wrong(blob, field, f"its {field} leads to {start:#x}, outside {lowest:#x} to {end:#x}")
+                lowest = start
+        return dict(zip(part.names, map(range, bounds, bounds[1:]), strict=True))
 
     def _wrong(self, blob: Blob, name: str, problem: str) -> BadDataError:
         if field := self._layouts.find("nmethod", name):
@@ -203,31 +211,30 @@ class _Reader:
         return BadDataError(problem, blob.address, self._header_size)
 
 
-def _inner_starts(address: int, fields: dict[str, int]) -> list[_Start]:
-    """The sections inside the blob itself."""
+def _inner_starts(fields: Container[str]) -> list[_Start]:
+    """The sections inside the blob itself, in a VM that has these of the optional fields."""
 
     def start(section: str, stem: str) -> _Start:
         if (name := f"_{stem}_begin") in fields:
-            return (section, fields[name], name)
-        return (section, address + fields[f"_{stem}_offset"], f"_{stem}_offset")
+            return (section, "zero", name)
+        return (section, "blob", f"_{stem}_offset")
 
-    starts, after_header = [("header", address, "")], address + fields["_header_size"]
+    starts = [("header", "blob", "zero")]
     if "_mutable_data" in fields:
-        starts.append(("padding", after_header, "_header_size"))
+        starts.append(("padding", "blob", "_header_size"))
     else:
-        starts.append(("relocations", after_header, "_header_size"))
+        starts.append(("relocations", "blob", "_header_size"))
         if "_relocation_size" in fields:
-            starts.append(("padding", after_header + fields["_relocation_size"], "_relocation_size"))
+            starts.append(("padding", "body", "_relocation_size"))
         else:
-            starts.append(("padding", fields["_relocation_end"], "_relocation_end"))
+            starts.append(("padding", "zero", "_relocation_end"))
     starts += [start("constants", "content"), start("instructions", "code"), start("stubs", "stub")]
     if "_oops_offset" in fields:
         tables = (table for table in _TABLES if f"_{table}_offset" in fields or f"_{table}_begin" in fields)
         return starts + [start(name, name) for name in ("oops", "metadata", *tables)]
     starts.append(start("oops", "data"))
     if "_mutable_data" not in fields:
-        _, oops_at, _ = starts[-1]
-        starts.append(("metadata", oops_at + fields["_metadata_offset"], "_metadata_offset"))
+        starts.append(("metadata", "data", "_metadata_offset"))
     return starts
 
 

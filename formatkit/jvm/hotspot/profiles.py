@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from formatkit.jvm.damage import Damage, Unreadable
 from formatkit.jvm.hotspot.classes import all_classes
 from formatkit.jvm.hotspot.code_cache import may_be_metadata
-from formatkit.jvm.hotspot.metadata import MethodNames, all_methods
+from formatkit.jvm.hotspot.metadata import MethodNames, all_methods, runs
 from formatkit.jvm.hotspot.method_data import (
     BCI_AT,
     FLAGS_AT,
@@ -19,6 +19,7 @@ from formatkit.jvm.hotspot.method_data import (
     PROFILE_PARTS,
     TRAPS_AT,
     TYPE_CHECKS,
+    WITH_TYPES,
     Profile,
     ProfileLayout,
     ProfileReader,
@@ -122,6 +123,15 @@ def _walk(vm: Vm, layout: ProfileLayout) -> Profiles:
     return Profiles(reader, profiles, damage.findings)
 
 
+class TypeCells(NamedTuple):
+    """Each cell that holds a type (class TypeEntries): its record, its position, and its number among that one's."""
+
+    records: Positions
+    positions: Positions
+    indexes: Positions
+    is_return: NDArray[np.bool_]
+
+
 class ProfileRecords:
     """The records of all profiles. Each array has an element for each record.
 
@@ -159,6 +169,17 @@ class ProfileRecords:
     def of_kinds(self, tags: Sequence[Tag]) -> Positions:
         """The numbers of the records with these tags."""
         return np.flatnonzero(np.isin(self.tags, tags, kind="table"))
+
+    def type_cells(self) -> TypeCells:
+        """Those of arguments, return values and parameters, in order."""
+        typed, word = self.of_kinds(WITH_TYPES), self.reader.word
+        # A block is pairs of a stack slot and a type, and then a lone type if a return value is profiled.
+        blocks = self.positions[typed] + np.array(self.reader.fixed_sizes)[self.tags[typed]]
+        lengths = self.counters(blocks - word)
+        block, indexes = runs((lengths + 1) // 2)
+        is_return = 2 * indexes + 1 == lengths[block]
+        cells = np.where(is_return, 2 * indexes, 2 * indexes + 1)
+        return TypeCells(typed[block], blocks[block] + cells * word, indexes, is_return)
 
     def bcis(self, records: Positions) -> NDArray[Any]:
         return self.integers(self.positions[records] + BCI_AT, "u2")

@@ -40,6 +40,7 @@ NO_INDEX = -(1 << 40)
 
 _INSTRUCTIONS = SECTIONS.index("instructions")
 _SECTION_BITS = 2
+_MOST_SHARED = 3
 _LONGEST_PAYLOAD = 4
 _OLDEST_JDK = 8
 _FIRST_JDK_WITH_5_TYPE_BITS = 19
@@ -160,6 +161,7 @@ class Relocations:
 
     def __init__(self, streams: Sequence[RelocStream], encoding: RelocEncoding) -> None:
         self.streams, self.encoding = streams, encoding
+        self._sections: dict[str, tuple[Addresses, Addresses]] = {}
         lengths = [len(stream.data) // WORD_SIZE for stream in streams]
         stored = b"".join([stream.data[: length * WORD_SIZE] for stream, length in zip(streams, lengths, strict=True)])
         self._words = np.frombuffer(stored, ">u2" if encoding.endian == "big" else "<u2").astype(np.uint16, copy=False)
@@ -184,9 +186,17 @@ class Relocations:
         matches: Flags = wanted[self.types]
         return matches
 
-    def by_stream(self, values: Sequence[int]) -> Addresses:
+    def by_stream(self, values: Sequence[int] | Addresses) -> Addresses:
         """For each record, its stream's value."""
-        return np.repeat(np.array(values, np.uint64), np.diff(self.firsts))
+        return np.asarray(values, np.uint64)[self.stream_numbers]
+
+    def section_bounds(self, name: str) -> tuple[Addresses, Addresses]:
+        """For each stream, where a section of its nmethod starts and ends."""
+        if name not in self._sections:
+            parts = [stream.nmethod.sections[name] for stream in self.streams if stream.nmethod]
+            starts = np.array([part.start for part in parts], np.uint64)
+            self._sections[name] = starts, np.array([part.stop for part in parts], np.uint64)
+        return self._sections[name]
 
     @cached_property
     def stream_numbers(self) -> NDArray[np.intp]:
@@ -228,9 +238,27 @@ class Relocations:
         """The signed words of a record's prefix."""
         if key < 0:
             return [] if key == _NO_DATA else [_IMMEDIATE_ZERO - key]
-        count = int(self._words[key]) & self._number_mask
-        data: list[int] = self._words[key + 1 : key + 1 + count].view(np.int16).tolist()
-        return data
+        count = self._signed_words[key] & self._number_mask
+        return self._signed_words[key + 1 : key + 1 + count].tolist()
+
+    @property
+    def shared_data_keys(self) -> NDArray[np.int64]:
+        """As `data_keys`, but records whose few words of data are the same have the same key."""
+        keys = self.data_keys.copy()
+        rows = np.flatnonzero(keys >= 0)
+        data, counts = self._leading_data(rows)
+        contents = counts.astype(np.int64)
+        for word in data[:_MOST_SHARED]:
+            contents = (contents << 16) | (word & 0xFFFF)
+        is_short = counts <= _MOST_SHARED
+        _, firsts, codes = np.unique(contents[is_short], return_index=True, return_inverse=True)
+        keys[rows[is_short]] = keys[rows[is_short]][firsts][codes]
+        return keys
+
+    @cached_property
+    def _signed_words(self) -> memoryview:
+        """It gives a few words far sooner than an array does."""
+        return self._words.view(np.int16).data
 
     @property
     def points_into_code(self) -> Flags:
@@ -251,9 +279,10 @@ class Relocations:
         known = np.zeros(starts.shape, np.bool_)
         known[:, [FROM_RECORD, FROM_ZERO]] = True
         if self.streams:
-            sections = [stream.origins for stream in self.streams]
-            starts[:, : len(SECTIONS)] = np.array([[start or 0 for start in each] for each in sections], np.uint64)
-            known[:, : len(SECTIONS)] = [[start is not None for start in each] for each in sections]
+            every = [start for stream in self.streams for start in stream.origins]
+            shape = (len(self.streams), len(SECTIONS))
+            starts[:, : len(SECTIONS)] = np.array([start or 0 for start in every], np.uint64).reshape(shape)
+            known[:, : len(SECTIONS)] = np.array([start is not None for start in every]).reshape(shape)
         bases = np.where(origins == FROM_RECORD, self.addresses, starts[self.stream_numbers, origins])
         return bases + distances.view(np.uint64), known[self.stream_numbers, origins]
 

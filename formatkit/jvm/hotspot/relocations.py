@@ -73,7 +73,7 @@ def relocations_of(vm: Vm, nmethod: NMethod, encoding: RelocEncoding | None = No
 
 def _stream(vm: Vm, nmethod: NMethod, size: int) -> RelocStream:
     addresses = nmethod.sections["relocations"]
-    origins = tuple(nmethod.sections[name].start for name in SECTIONS)
+    origins = tuple([nmethod.sections[name].start for name in SECTIONS])
     return RelocStream(addresses, vm.memory.read(addresses.start, size), origins, nmethod)
 
 
@@ -177,8 +177,8 @@ def _wrong_records(records: Relocations) -> Iterator[tuple[Flags, str]]:
 
 def _section(records: Relocations, name: str) -> tuple[Addresses, Addresses]:
     """For each record, where a section of its nmethod starts and ends."""
-    parts = [stream.nmethod.sections[name] for stream in records.streams if stream.nmethod]
-    return records.by_stream([part.start for part in parts]), records.by_stream([part.stop for part in parts])
+    starts, stops = records.section_bounds(name)
+    return records.by_stream(starts), records.by_stream(stops)
 
 
 def table_cells(records: Relocations, table: str, *types: str) -> tuple[Rows, Addresses]:
@@ -230,8 +230,8 @@ def referent_name(vm: Vm, key: int) -> str | None:
 
 def _in_sections(records: Relocations, rows: Rows, targets: Addresses) -> tuple[Rows, Rows, Addresses]:
     """Those of the records whose target lies in their own code, with its section and its offset in that."""
-    bounds = [[*stream.origins, stream.nmethod.content.stop] for stream in records.streams if stream.nmethod]
-    edges = np.array(bounds, np.uint64).reshape(-1, len(SECTIONS) + 1)[records.stream_numbers[rows]]
+    bounds = [*(records.section_bounds(name)[0] for name in SECTIONS), records.section_bounds("stubs")[1]]
+    edges = np.column_stack(bounds)[records.stream_numbers[rows]]
     sections = (targets[:, None] >= edges).sum(axis=1) - 1
     inside = np.flatnonzero((sections >= 0) & (sections < len(SECTIONS)))
     return rows[inside], sections[inside], targets[inside] - edges[inside, sections[inside]]

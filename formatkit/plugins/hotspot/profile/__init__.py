@@ -34,6 +34,9 @@ class Records(_PartOfProfile):
         Column("flags", "integer", "at a cast, bit 0 says that null came by", detail=True),
         Column("trap", help="why compiled code left for the interpreter here"),
         Column("trap_method", help="the compiled method whose speculation failed here", detail=True),
+        Column("receivers", "list", "the classes in its receiver rows", detail=True),
+        Column("counts", "list", "how often each of those came by", detail=True),
+        Column("types", "list", "the class of each argument, return value or parameter", detail=True),
     )
     identity = (*METHOD_KEYS, "bci", "kind")
 

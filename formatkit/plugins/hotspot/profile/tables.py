@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,8 @@ from formatkit.jvm import Damage, hotspot, or_none
 from formatkit.jvm.hotspot import Tag
 from formatkit.plugins.hotspot import belonging_to, profile_columns, profile_findings
 from formatkit.plugins.hotspot.profile import CallSites, Receivers, Records
+
+T = TypeVar("T")
 
 _SHAPES = ("never run", "monomorphic", "bimorphic", "megamorphic", "direct", "unprofiled", "polymorphic")
 _MEGAMORPHIC, _DIRECT, _UNPROFILED = map(_SHAPES.index, ("megamorphic", "direct", "unprofiled"))
@@ -52,6 +56,9 @@ def records(vm: hotspot.Vm) -> Table:
         "flags": flags,
         "trap": Labels(traps, every.reader.trap_text),
         "trap_method": Labels(trap_methods, lambda method: or_none(vm.names.title, method)),
+        "receivers": partial(_receiver_names, vm),
+        "counts": partial(_receiver_counts, vm),
+        "types": partial(_types, vm),
     }
     return Table(Records.columns, data, profile_findings(vm))
 
@@ -64,6 +71,51 @@ def _cases(every: hotspot.ProfileRecords, record: int) -> list[int] | None:
     (length,) = every.counters(every.cell(switch, 0))
     counts: list[int] = every.counters(every.cell(switch, np.arange(1, length + 1, 2))).tolist()
     return counts
+
+
+def _receiver_names(vm: hotspot.Vm) -> Labels:
+    rows = vm.cached(_receiver_rows)
+    used = np.nonzero(rows.classes)
+    return _lists(vm, rows.records, rows.records[used[0]], rows.classes[used].tolist(), vm.names.class_or_address)
+
+
+def _receiver_counts(vm: hotspot.Vm) -> Labels:
+    rows = vm.cached(_receiver_rows)
+    used = np.nonzero(rows.classes)
+    return _lists(vm, rows.records, rows.records[used[0]], rows.counts[used].tolist(), int)
+
+
+def _types(vm: hotspot.Vm) -> Labels:
+    every = hotspot.profile_records(vm)
+    cells = every.type_cells()
+    stored = every.integers(cells.positions, "word").tolist()
+    items = list(zip(stored, cells.is_return.tolist(), strict=True))
+    return _lists(vm, every.of_kinds(hotspot.WITH_TYPES), cells.records, items, cache(partial(_type_text, vm)))
+
+
+def _type_text(vm: hotspot.Vm, item: tuple[int, bool]) -> str:
+    cell, is_return = item
+    if cell & hotspot.TYPE_UNKNOWN:
+        text = "unknown"
+    else:
+        pointer = cell & ~hotspot.TYPE_NULL_SEEN
+        text = vm.names.class_or_address(pointer) if pointer else "none"
+    return ("returns " if is_return else "") + text + (" (null seen)" if cell & hotspot.TYPE_NULL_SEEN else "")
+
+
+def _lists(
+    vm: hotspot.Vm, having: NDArray[np.intp], owners: NDArray[np.intp], items: list[T], spell: Callable[[T], Any]
+) -> Labels:
+    """For each record, a list of the items that it owns; None unless it is among those `having` such a list.
+
+    Many records have the same list, so each distinct one is spelled once.
+    """
+    bounds = [*np.searchsorted(owners, having).tolist(), len(items)]
+    key_of: dict[tuple[T, ...], int] = {}
+    keys = np.full(len(hotspot.profile_records(vm).tags), _NO_ROW)
+    keys[having] = [key_of.setdefault(tuple(items[start:end]), len(key_of)) for start, end in pairwise(bounds)]
+    contents = list(key_of)
+    return Labels(keys, lambda key: None if key == _NO_ROW else list(map(spell, contents[key])))
 
 
 def receivers(vm: hotspot.Vm) -> Table:

@@ -88,7 +88,7 @@ def _stored_columns(records: hotspot.Relocations) -> dict[str, Any]:
         "format": lambda: records.formats,
         "format_name": format_names,
         "word": records.words,
-        "data": lambda: Labels(records.data_keys, records.data),
+        "data": lambda: Labels(records.shared_data_keys, records.data),
         "target": lambda: Numbers(*records.targets),
         "index": lambda: Numbers(*records.indexes),
     }

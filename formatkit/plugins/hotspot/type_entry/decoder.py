@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _PARSER = lazy.module("formatkit.plugins.hotspot.type_entry.hotspot_type_entry_ksy")
-_NULL_SEEN, _UNKNOWN = 1, 2
 _STATES = ("none", "klass", "unknown")
 _ROLES = ("argument", "return", "parameter")
 # What each digit of TypeProfileLevel governs.
@@ -26,14 +25,8 @@ _LEVEL_DIGITS = ("parameters", "return values", "arguments")
 
 def table(vm: hotspot.Vm) -> formatkit.Table:
     records, damage = hotspot.profile_records(vm), Damage()
-    word, typed = records.reader.word, records.of_kinds(hotspot.WITH_TYPES)
-    # A block is pairs of a stack slot and a type, and then a lone type if a return value is profiled.
-    blocks = records.positions[typed] + np.array(records.reader.fixed_sizes)[records.tags[typed]]
-    lengths = records.counters(blocks - word)
-    block, index = hotspot.runs((lengths + 1) // 2)
-    is_return = 2 * index + 1 == lengths[block]
-    cell = np.where(is_return, 2 * index, 2 * index + 1)
-    rows, positions = typed[block], blocks[block] + cell * word
+    word = records.reader.word
+    rows, positions, index, is_return = records.type_cells()
     states, pointers = _split(records.integers(positions, "word"))
     roles = np.where(is_return, _ROLES.index("return"), _ROLES.index("argument"))
     roles[records.tags[rows] == hotspot.Tag.ParametersTypeData] = _ROLES.index("parameter")
@@ -61,11 +54,11 @@ def raw_table(input: Input) -> formatkit.Table:
 
 def _split(cells: NDArray[Any]) -> tuple[dict[str, Any], NDArray[Any]]:
     """The columns of the status bits, and the pointers: null where only leftover bits remain."""
-    unknown = (cells & _UNKNOWN) != 0
-    pointers = np.where(unknown, 0, cells - (cells & (_UNKNOWN | _NULL_SEEN)))
+    unknown = (cells & hotspot.TYPE_UNKNOWN) != 0
+    pointers = np.where(unknown, 0, cells - (cells & (hotspot.TYPE_UNKNOWN | hotspot.TYPE_NULL_SEEN)))
     states = np.where(pointers != 0, _STATES.index("klass"), _STATES.index("none"))
     states[unknown] = _STATES.index("unknown")
-    return {"state": formatkit.Labels(states, _STATES), "null_seen": (cells & _NULL_SEEN) != 0}, pointers
+    return {"state": formatkit.Labels(states, _STATES), "null_seen": (cells & hotspot.TYPE_NULL_SEEN) != 0}, pointers
 
 
 def _level_notes(vm: hotspot.Vm) -> list[str]:

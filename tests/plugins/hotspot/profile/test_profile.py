@@ -39,6 +39,17 @@ def test_all_thirteen_kinds_of_record(any_app, opened):
     assert (table[0]["offset"], table[0]["mdo"], table.findings) == (0, any_app.profiles["run"], [])
 
 
+def test_a_record_has_its_receivers_and_types(any_app, opened):
+    table = opened(any_app).list("hotspot.profile").where("method=run")
+    assert [row for row in cells(table, "bci", "receivers", "counts", "types") if any(row[1:])] == [
+        (4, ["Square"], [40], None),
+        (5, ["Circle", "Square"], [50, 51], None),
+        (10, None, None, ["Circle", "unknown (null seen)", "returns none (null seen)"]),
+        (11, ["Circle"], [110], ["returns [I (null seen)"]),
+        (None, None, None, ["none"]),
+    ]
+
+
 def test_each_row_decodes_to_its_record(any_app, opened):
     input = opened(any_app)
     for row in input.list("hotspot.profile"):
