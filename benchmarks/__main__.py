@@ -19,6 +19,7 @@ BENCHMARKS = (
     "heap",
     "memory_tags",
     "big_arrays",
+    "elf",
     "start_up",
     "scaling",
     "viewer",

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import importlib.util
+import json
 import os
-import time
+import runpy
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -13,10 +14,21 @@ from pathlib import Path
 import numpy as np
 
 import formatkit
-from benchmarks.inputs import Inputs
-from benchmarks.measure import FORMATKIT, Cost, Outcome, at_most, best_of, less_cpu, measure, require_equal, under
-from formatkit.kaitai.compiler import run_compiler
-from formatkit.kaitai.document import read_document
+from benchmarks.inputs import Inputs, plain_parser
+from benchmarks.measure import (
+    FORMATKIT,
+    Cost,
+    Outcome,
+    at_most,
+    best_of,
+    for_the_record,
+    json_lines,
+    less_cpu,
+    measure,
+    require_equal,
+    timed,
+    under,
+)
 from tests.support.classes import FRAMES
 
 _SPEC = """
@@ -44,6 +56,7 @@ types:
 """
 _FEW, _MILLION, _MANY = 1000, 1_000_000, 10_000_000
 _MEGABYTES = 150
+_PLAIN_SCRIPT = Path(__file__).with_name("plain_readings.py")
 _SPECS_IN_LIBRARY = 200
 
 
@@ -67,6 +80,7 @@ def run(inputs: Inputs) -> Iterator[Outcome]:
     ours, theirs = best_of(5, *(decode(_words(folder / f"{n}.words", n), varying) for n in (_MILLION, _FEW)))
     yield at_most("The first screen of a million records of varying size", ours, "A thousand", theirs, 2)
     yield _table(spec, million)
+    yield from _as_json(spec, million, _readings(folder / "tenth.bin", _MILLION // 10))
     yield _library(folder)
 
 
@@ -87,31 +101,43 @@ def _words(path: Path, count: int) -> Path:
 
 def _table(spec: Path, data: Path) -> Outcome:
     """In one process, with the imports done. Each side makes every value of every record."""
-    job = {"root": "readings", "specs": {"readings": read_document(spec).data}, "plain": True}
-    (source := spec.with_name("readings.py")).write_text(run_compiler([job])[0]["files"]["readings.py"])
-    module_spec = importlib.util.spec_from_file_location("readings", source)
-    assert module_spec
-    assert module_spec.loader
-    module_spec.loader.exec_module(plain := importlib.util.module_from_spec(module_spec))
+    parser = runpy.run_path(str(plain_parser(spec, spec.parent)))["Readings"]
     format, registry, made = formatkit.load_spec(spec), formatkit.Registry(), {}
 
-    def ours() -> Cost:
-        start = time.process_time()
+    def ours() -> None:
         with formatkit.open(data, registry=registry) as input:
             made["columns"] = input.listing(format, path="records").table().to_dict()
-        return Cost(time.process_time() - start)
 
-    def theirs() -> Cost:
-        start = time.process_time()
-        made["records"] = plain.Readings.from_bytes(data.read_bytes()).records
-        return Cost(time.process_time() - start)
+    def theirs() -> None:
+        made["records"] = parser.from_bytes(data.read_bytes()).records
 
-    (kaitai,), (table,) = best_of(1, theirs), best_of(3, ours)
+    kaitai, (table,) = timed(theirs), best_of(3, partial(timed, ours))
     columns, records = made["columns"], made["records"]
     for name in ("id", "live", "level", "delta", "weight"):
         require_equal(name, columns[name].tolist(), [getattr(record, name) for record in records])
     require_equal("kind", Counter(columns["kind"]), Counter(record.kind.name for record in records))
-    return less_cpu("A million records to a Table, in one process", table, "Kaitai's own parser", kaitai, 50)
+    return less_cpu("A million records to numpy columns, in one process", table, "Plain Kaitai, to objects", kaitai, 50)
+
+
+def _as_json(spec: Path, million: Path, tenth: Path) -> Iterator[Outcome]:
+    """Whole processes that print the same JSON. Each side's parser is compiled beforehand."""
+    ours, theirs, parser = spec.with_name("ours"), spec.with_name("theirs"), plain_parser(spec, spec.parent)
+
+    def compare(work: str, data: Path, shape: str, *arguments: str) -> Outcome:
+        verb, *options = arguments
+        command = partial(measure, [FORMATKIT, verb, data, spec, *options], ours)
+        script = partial(measure, [sys.executable, _PLAIN_SCRIPT, parser, data, shape], theirs)
+        costs = best_of(2, command, script)
+        return for_the_record(work, costs[0], "A script on plain Kaitai", costs[1])
+
+    outcome = compare(
+        "`list --path records --json` of a million", million, "rows", "list", "--path", "records", "--json"
+    )
+    require_equal("the rows", list(json_lines(ours)), list(json_lines(theirs)))
+    yield outcome
+    outcome = compare("`decode --values` of 100,000", tenth, "tree", "decode", "--values")
+    require_equal("the values", json.loads(ours.read_bytes()), json.loads(theirs.read_bytes()))
+    yield outcome
 
 
 def _library(folder: Path) -> Outcome:

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import subprocess
+import sys
 import tempfile
 from functools import cached_property
 from pathlib import Path
 
+from benchmarks.measure import Command
+from formatkit.kaitai.compiler import run_compiler
+from formatkit.kaitai.document import read_document
 from tests.support.javap import jdk_home
 from tests.support.made_cores import make_core
 
 ASM_JAR = "/usr/share/java/asm-all.jar"
+ROOT = Path(__file__).resolve().parents[1]
+RELEASE = "formatkit 0.1.0"
 
+_RELEASE_COMMIT = "a9a89d2"
 _SOURCES = sorted(Path(__file__).parent.glob("*.java"))
 _SMALL_VM = (
     "-XX:+UseSerialGC", "-Xss512k", "-XX:ReservedCodeCacheSize=48m", "-XX:CompressedClassSpaceSize=16m",
@@ -36,6 +43,15 @@ class Inputs:
         classes = self.folder / "classes"
         subprocess.run([self.jdk / "bin" / "javac", "-d", classes, "-cp", ASM_JAR, *_SOURCES], check=True)
         return f"{classes}:{ASM_JAR}"
+
+    @cached_property
+    def release(self) -> Command:
+        """The command of release 0.1.0, from this repository's history, on the same dependencies."""
+        folder = self.folder / "release"
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps"]
+        source = f"formatkit @ git+file://localhost{ROOT}@{_RELEASE_COMMIT}"
+        subprocess.run([*install, "--no-build-isolation", "--target", folder, source], check=True)
+        return ["env", f"PYTHONPATH={folder}", sys.executable, folder / "bin" / "formatkit"]
 
     @cached_property
     def small_core(self) -> Path:
@@ -68,3 +84,12 @@ class Inputs:
             jvm.stdout.readline()
             subprocess.run(["gcore", "-o", self.folder / name, str(jvm.pid)], check=True, capture_output=True)
         return self.folder / f"{name}.{jvm.pid}"
+
+
+def plain_parser(spec: Path, folder: Path) -> Path:
+    """The module that the Kaitai compiler writes for a spec by default, with no record of positions."""
+    document = read_document(spec).data
+    name = document["meta"]["id"]
+    (result,) = run_compiler([{"root": name, "specs": {name: document}, "plain": True}])
+    (source := folder / f"{name}.py").write_text(result["files"][f"{name}.py"], encoding="utf-8")
+    return source

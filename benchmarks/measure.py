@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,6 +52,13 @@ def at_most(work: str, ours: Cost, beside: str, theirs: Cost, times: float) -> O
     return Outcome(work, ours, beside, theirs, f"{ratio:.2f}x", f"at most {times}x", ratio <= times)
 
 
+def for_the_record(work: str, ours: Cost, beside: str, theirs: Cost) -> Outcome:
+    """A comparison with no target."""
+    ratio = theirs.cpu / ours.cpu
+    result = f"{ratio:.1f}x less" if ratio >= 1 else f"{1 / ratio:.1f}x more"
+    return Outcome(work, ours, beside, theirs, result, "", True)
+
+
 def under(outcome: Outcome, megabytes: float, target: str) -> Outcome:
     """The outcome with a bound on memory added to its target."""
     met = outcome.met and outcome.ours.megabytes < megabytes
@@ -74,6 +82,13 @@ def measure(command: Command, output: Path, stdin: str = "") -> Cost:
             err.seek(0)
             raise SystemExit(f"{Path(command[0]).name} {command[1]} failed: {err.read()[-500:].decode()}")
     return Cost(usage.ru_utime + usage.ru_stime, int(peak.read_text()) / 1024)
+
+
+def timed(work: Callable[[], object]) -> Cost:
+    """The cost of a call in this process."""
+    start = time.process_time()
+    work()
+    return Cost(time.process_time() - start)
 
 
 def best_of(rounds: int, *runs: Callable[[], Cost]) -> list[Cost]:

@@ -1,9 +1,8 @@
-"""Type entries, receivers and `info`, beside jhsdb."""
+"""Profiles and `info`, beside jhsdb."""
 
 from __future__ import annotations
 
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -14,30 +13,20 @@ from benchmarks.inputs import Inputs
 from benchmarks.measure import FORMATKIT, Cost, Outcome, best_of, json_lines, less_cpu, measure, require_equal, under
 
 _ROUNDS = 5
-_ENTRY = re.compile(r"(?:stack\(\d+\) |return type\t)(.*?)( \(null seen\))?$")
+_RECORD = re.compile(r"\d+ bci: (\d+) (\w+) \t(?:flags\(\d+\) |trap.*?\) )*(?:(?:count|taken)\((-?\d+)\))?")
+_ENTRY = re.compile(r"(?:stack\(\d+\) |(return type)\t)(.*?)( \(null seen\))?$")
 _RECEIVER = re.compile(r"\t(\w+Klass for .*)\((\d+)\)$")
+_LISTED_ENTRY = re.compile(r"(returns )?(.*?)( \(null seen\))?")
 
+_PRINTED_KINDS = {"CallTypeData": "CounterData", "VirtualCallTypeData": "VirtualCallData"}
 
-_SCRIPT = """
-import os, sys
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
-import formatkit
-with formatkit.open(sys.argv[1]) as core:
-    for format in "hotspot.type-entry", "hotspot.receiver":
-        formatkit.write_json_lines(core.list(format), sys.stdout)
-"""
+# A MethodData's address, and then the facts of a record, a receiver or a type entry.
+_Fact = tuple[Any, ...]
 
 
 def run(inputs: Inputs) -> Iterator[Outcome]:
-    ours, script, theirs, count = _profiles(inputs, inputs.warm_core)
-    if count < 5000:
-        raise SystemExit(f"the warm JVM has only {count} MethodData")
-    work = f"All type entries and receivers of {count:,} MethodData"
-    yield under(less_cpu(work, ours, "`jhsdb clhsdb`, `printmdo -a`", theirs, 8), theirs.megabytes, "less memory")
-    yield less_cpu("The same from one script, in place of two commands", script, "the same", theirs, 8)
-    ours, script, theirs, count = _profiles(inputs, inputs.small_core)
-    yield less_cpu(f"The same on a small core ({count:,} MethodData)", ours, "the same", theirs, 5)
-    yield less_cpu("The same from one script", script, "the same", theirs, 5)
+    yield _profiles(inputs, inputs.warm_core, 8)
+    yield _profiles(inputs, inputs.small_core, 5)
 
     info = partial(measure, [FORMATKIT, "info", inputs.small_core, "--json"], inputs.folder / "info")
     ours, theirs = best_of(_ROUNDS, info, partial(_jhsdb, inputs, inputs.small_core, "quit"))
@@ -49,34 +38,41 @@ def _jhsdb(inputs: Inputs, core: Path, script: str) -> Cost:
     return measure(command, inputs.folder / "jhsdb", f"{script}\n")
 
 
-def _profiles(inputs: Inputs, core: Path) -> tuple[Cost, Cost, Cost, int]:
-    entries, receivers = inputs.folder / "entries", inputs.folder / "receivers"
-
-    def both_listings() -> Cost:
-        first = measure([FORMATKIT, "list", core, "hotspot.type-entry", "--json"], entries)
-        return first.then(measure([FORMATKIT, "list", core, "hotspot.receiver", "--json"], receivers))
-
-    one_script = partial(measure, [sys.executable, "-c", _SCRIPT, core], inputs.folder / "both")
-    ours, script, theirs = best_of(_ROUNDS, both_listings, one_script, partial(_jhsdb, inputs, core, "printmdo -a"))
-    require_equal("rows", (inputs.folder / "both").read_bytes(), entries.read_bytes() + receivers.read_bytes())
-    listed = Counter(
-        (int(r["mdo"], 16), _element(r["klass"] or r["state"]), r["null_seen"]) for r in json_lines(entries)
-    )
-    listed.update((int(row["mdo"], 16), _element(row["klass"]), str(row["count"])) for row in json_lines(receivers))
+def _profiles(inputs: Inputs, core: Path, times: float) -> Outcome:
+    """Each side prints every record, with its counts, its receivers and its types."""
+    rows = inputs.folder / "profiles"
+    listing = partial(measure, [FORMATKIT, "list", core, "hotspot.profile", "--json"], rows)
+    ours, theirs = best_of(_ROUNDS, listing, partial(_jhsdb, inputs, core, "printmdo -a"))
     printed = (inputs.folder / "jhsdb").read_text(encoding="utf-8", errors="replace")
-    require_equal("type entries and receivers", listed, Counter(_printed_rows(printed)))
-    return ours, script, theirs, printed.count("MethodData 0x")
+    listed = Counter(fact for row in json_lines(rows) for fact in _listed_facts(row))
+    require_equal("profiles", listed, Counter(_printed_facts(printed)))
+    work = f"Every record of {printed.count('MethodData 0x'):,} MethodData, as JSON"
+    return under(less_cpu(work, ours, "`jhsdb clhsdb`, `printmdo -a`", theirs, times), theirs.megabytes, "less memory")
 
 
-def _printed_rows(text: str) -> Iterator[tuple[int, str, Any]]:
+def _listed_facts(row: dict[str, Any]) -> Iterator[_Fact]:
+    mdo = int(row["mdo"], 16)
+    # jhsdb gives the parameters no line of their own.
+    if row["kind"] != "ParametersTypeData":
+        kind = _PRINTED_KINDS.get(row["kind"], row["kind"])
+        yield mdo, row["bci"], kind, row["taken"] if row["count"] is None else row["count"]
+    for klass, count in zip(row["receivers"] or (), row["counts"] or (), strict=True):
+        yield mdo, _element(klass), count
+    for entry in filter(None, map(_LISTED_ENTRY.fullmatch, row["types"] or ())):
+        yield mdo, bool(entry[1]), _element(entry[2]), bool(entry[3])
+
+
+def _printed_facts(text: str) -> Iterator[_Fact]:
     mdo = 0
     for line in text.split("\n"):
         if header := re.search(r"MethodData (0x\w+)", line):
             mdo = int(header[1], 16)
+        elif record := _RECORD.match(line):
+            yield mdo, int(record[1]), record[2], None if record[3] is None else int(record[3])
         elif entry := _ENTRY.search(line):
-            yield mdo, _printed_element(entry[1]), bool(entry[2])
+            yield mdo, bool(entry[1]), _printed_element(entry[2]), bool(entry[3])
         elif receiver := _RECEIVER.match(line):
-            yield mdo, _printed_element(receiver[1]), receiver[2]
+            yield mdo, _printed_element(receiver[1]), int(receiver[2])
 
 
 def _element(name: str) -> str:
