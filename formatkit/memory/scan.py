@@ -13,9 +13,11 @@ from formatkit.progress import Progress
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-# Large enough that the Python for each chunk does not count, and small enough for the processor's cache.
-_CHUNK_SIZE = 2 << 20
-_CHUNKS_A_REPORT = 4
+# A chunk stays in a core's own cache, with what is made from it. A smaller one costs more in Python than it saves.
+_CHUNK_SIZE = 512 << 10
+_CHUNKS_A_REPORT = 16
+# The system's copy and numpy's loops are quickest on whole lines of that cache.
+_CACHE_LINE = 64
 # Passing over so many zeros costs about what starting another chunk does.
 _WIDEST_BRIDGE = 64 << 10
 
@@ -33,18 +35,37 @@ def chunks(
 ) -> Iterator[Chunk]:
     stretches = _stretches(store, start, end, overlap, _WIDEST_BRIDGE * across_holes)
     total, done, count = sum(high - low for low, high in stretches), 0, 0
-    buffer = np.empty(_CHUNK_SIZE + overlap, np.uint8)
+    buffer = _aligned_buffer(_CHUNK_SIZE + overlap)
+    view = buffer.data
     for low, high in stretches:
         for address in range(low, high, _CHUNK_SIZE):
             if progress and count % _CHUNKS_A_REPORT == 0:
                 progress("scanning memory", done, total)
             size = min(_CHUNK_SIZE, high - address)
-            parts = store.fill(address, buffer.data[: min(size + overlap, end - address)], scanning=True)
-            for part in _bridged(buffer, parts) if across_holes else parts:
-                if (own := min(size, part.stop) - part.start) > 0:
-                    yield Chunk(address + part.start, own, buffer[part.start : part.stop])
+            length = min(size + overlap, end - address)
+            if length == len(view) and _read_whole(store, address, view):
+                yield Chunk(address, size, buffer)
+            else:
+                parts = store.fill(address, view[:length], scanning=True)
+                for part in _bridged(buffer, parts) if across_holes else parts:
+                    if (own := min(size, part.stop) - part.start) > 0:
+                        yield Chunk(address + part.start, own, buffer[part.start : part.stop])
             done += size
             count += 1
+
+
+def _aligned_buffer(size: int) -> NDArray[np.uint8]:
+    room = np.empty(size + _CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % _CACHE_LINE :][:size]
+
+
+def _read_whole(store: PageStore, address: int, buffer: memoryview) -> bool:
+    """Fill a buffer with one read, if it lies in one region and nothing is edited, as nearly every chunk does."""
+    with store.lock:
+        region = None if store.overlay else store.regions.find(address)
+    if not (region and region.backing and region.backing.searched) or address + len(buffer) > region.end:
+        return False
+    return region.backing.read_into(region.offset + address - region.start, buffer) == len(buffer)
 
 
 def _bridged(buffer: NDArray[np.uint8], parts: list[range]) -> list[range]:
@@ -57,7 +78,7 @@ def _bridged(buffer: NDArray[np.uint8], parts: list[range]) -> list[range]:
 def _stretches(store: PageStore, start: int, end: int, margin: int, bridge: int) -> list[tuple[int, int]]:
     """The ranges that may hold anything but zeros, joined where no more than `bridge` bytes lie between.
 
-    Each starts `margin` early, since what is looked for may begin with zeros that lie in a hole.
+    Each starts at least `margin` early, since what is looked for may begin with zeros that lie in a hole.
     """
     with store.lock:
         regions = store.regions.within(start, end)
@@ -68,10 +89,11 @@ def _stretches(store: PageStore, start: int, end: int, margin: int, bridge: int)
             found += [(e.start + shift, e.stop + shift) for e in region.backing.extents(region.offset, region.size)]
     merged: list[tuple[int, int]] = []
     for low, high in sorted(found):
-        if merged and low - margin <= merged[-1][1] + bridge:
+        early = (low - margin) // _CACHE_LINE * _CACHE_LINE if margin else low
+        if merged and early <= merged[-1][1] + bridge:
             merged[-1] = merged[-1][0], max(high, merged[-1][1])
         else:
-            merged.append((max(start, low - margin), high))
+            merged.append((max(start, early), high))
     return merged
 
 

@@ -34,6 +34,10 @@ _SIZE_AS_STORED = -1
 _LONGEST_FILL = 1 << 20
 _STATES = ("live", "freed", "damaged")
 _PARTS = (None, "header", "padding", "footer")
+# For Fibonacci hashing.
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15
+_SLOT_BITS = 15
+_POINTERS_A_BATCH = 8192
 
 
 def table(input: Input, options: Options) -> Table:
@@ -92,8 +96,32 @@ def ranges(input: Input) -> Iterator[range]:
 
 def _named(pointers: NDArray[np.uint64], name: Callable[[int], str | None]) -> Labels:
     """Names are read now and not when shown, so that the listing can warn of those that are absent."""
-    distinct = np.unique(pointers).tolist()
-    return Labels(pointers, dict(zip(distinct, map(name, distinct), strict=True)).__getitem__)
+    keys, by_key = _keyed(pointers)
+    names = {pointer: name(pointer) for pointer in sorted(by_key.values())}
+    return Labels(keys, {key: names[pointer] for key, pointer in by_key.items()}.__getitem__)
+
+
+def _keyed(pointers: NDArray[np.uint64]) -> tuple[NDArray[Any], dict[int, int]]:
+    """A small number for each pointer, and the pointer of each number. Rows are grouped by those with no sorting.
+
+    The number is the pointer's slot in a hash table. The few that find theirs taken are numbered after the slots.
+    """
+    table = np.zeros(1 << _SLOT_BITS, np.uint64)
+    keys = np.empty(len(pointers), np.uint32)
+    homeless = np.empty(len(pointers), np.bool_)
+    for start in range(0, len(pointers), _POINTERS_A_BATCH):
+        batch = slice(start, start + _POINTERS_A_BATCH)
+        wanted = pointers[batch]
+        slots = ((wanted * np.uint64(_GOLDEN_RATIO)) >> np.uint64(64 - _SLOT_BITS)).view(np.int64)
+        if len(new := np.flatnonzero((held := table.take(slots)) == 0)):
+            table[slots[new]] = wanted[new]
+            held = table.take(slots)
+        keys[batch] = slots
+        homeless[batch] = (held != wanted) | (wanted == 0)
+    others, places = np.unique(pointers[homeless], return_inverse=True)
+    keys[homeless] = len(table) + places
+    by_key = {slot: int(table[slot]) for slot in np.flatnonzero(table).tolist()}
+    return keys, by_key | dict(enumerate(others.tolist(), len(table)))
 
 
 def _describe(block: j9.Block, names: j9.SiteNames) -> str:
