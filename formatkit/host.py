@@ -5,13 +5,19 @@ from __future__ import annotations
 import errno
 import os
 import re
+import signal
 import sys
 import weakref
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+if sys.platform == "linux":
+    import fcntl
+
 STANDARD_INPUT = Path("/dev/stdin")
+DATES_CHANGES = os.name == "posix"
+"""Whether a file's `st_ctime` is the time of its last change. On Windows it is that of its making."""
 
 _KERNEL_FOLDERS = ("/proc/", "/sys/")
 
@@ -33,6 +39,23 @@ def next_data_extent(descriptor: int, offset: int, end: int) -> range:
 def size_on_disk(status: os.stat_result) -> int:
     """The space that a file takes, which for a sparse one is less than its length."""
     return status.st_blocks * 512 if hasattr(status, "st_blocks") else status.st_size
+
+
+def has_writer(descriptor: int) -> bool:
+    """Whether a file is known to be open or mapped for writing. Only Linux tells, and only the file's owner.
+
+    It refuses a lease for reading on such a file.
+    """
+    if sys.platform != "linux":
+        return False
+    try:
+        # A writer who comes while the lease is held is announced by a signal. The usual one would end this process.
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def is_stored_file(path: str) -> bool:

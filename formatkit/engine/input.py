@@ -6,7 +6,7 @@ import builtins
 import operator
 import os
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -35,7 +35,9 @@ from formatkit.progress import Progress, no_progress
 from formatkit.sources.raw import raw_bytes
 
 if TYPE_CHECKING:
-    from formatkit.engine import describing, glancing, overview, saving
+    from numpy.typing import ArrayLike
+
+    from formatkit.engine import describing, glancing, keeping, overview, saving
     from formatkit.engine.glancing import Glance
     from formatkit.model import array_table, diff, listing, paths, query, table
     from formatkit.model.description import Description, Info, Snapshot
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
 else:
     describing = lazy.module("formatkit.engine.describing")
     glancing = lazy.module("formatkit.engine.glancing")
+    keeping = lazy.module("formatkit.engine.keeping")
     overview = lazy.module("formatkit.engine.overview")
     saving = lazy.module("formatkit.engine.saving")
     array_table = lazy.module("formatkit.model.array_table")
@@ -91,6 +94,7 @@ class Input:
         self.progress = progress
         self.problems: builtins.list[PluginError] = []
         self._results = Results(self.memory)
+        self._first_generation = self.memory.generation
         self._later_readers: weakref.WeakSet[object] = weakref.WeakSet()
         # What came to light only when a format was run.
         self._unsupported: dict[str, str] = {}
@@ -136,6 +140,21 @@ class Input:
         A new watch has it made again if it read the watched pages or, like a cache of names, `keeps_reading` later.
         """
         return self._results.get(make, self, keeps_reading)
+
+    def kept(self, make: Callable[[Input], Iterable[int]]) -> Sequence[int]:
+        """The unsigned 64-bit numbers that `make(self)` gives, kept between commands wherever that is safe.
+
+        `make` is a function of a module, and goes by nothing but the input's memory, process and limits. It must give
+        no user data: addresses and sizes, and not what is stored there.
+        """
+        return keeping.numbers(self, make)
+
+    def indexed(self, make: Callable[[Input], Sequence[ArrayLike]], address: int) -> builtins.list[tuple[int, ...]]:
+        """The rows that hold an address, sorted, of a table that is kept as by `kept`, and of which little is read.
+
+        `make(self)` gives its columns: the starts of the ranges, their sizes, and any further numbers.
+        """
+        return keeping.rows_at(self, make, address)
 
     def formats(self) -> builtins.list[Format]:
         """The formats that find instances here by themselves."""

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from formatkit import host
+from formatkit.memory import file_stamp
 
 
 class Backing(ABC):
@@ -23,6 +24,10 @@ class Backing(ABC):
     def extents(self, offset: int, size: int) -> Iterator[range]:
         """The parts of a range that may hold anything but zeros, so that scans can skip the rest."""
         yield range(offset, offset + size)
+
+    def stamp(self) -> str | None:
+        """Text that no other bytes have, in any process, so that results can be kept; None if there is no such."""
+        return None
 
 
 class BytesBacking(Backing):
@@ -57,6 +62,8 @@ class FileBacking(Backing):
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._file = open(path, "rb", buffering=0)  # noqa: SIM115 - lives as long as its regions
+        self.path = os.fspath(path)
+        self._stamp = file_stamp.settled_stamp(self._file.fileno())
         self._position_lock = threading.Lock()
         self.size = os.fstat(self._file.fileno()).st_size
         self._known_data = range(0)
@@ -74,8 +81,11 @@ class FileBacking(Backing):
                 self._file.seek(offset)
                 while filled < len(buffer) and (count := self._file.readinto(buffer[filled:])):
                     filled += count
-            except (OSError, OverflowError, ValueError):
-                pass  # A short count reports it: the caller knows which address that is.
+            # A short count reports either: the caller knows which address that is.
+            except OSError:
+                self._stamp = None  # Another try may get the bytes.
+            except (OverflowError, ValueError):
+                pass
         return filled
 
     def extents(self, offset: int, size: int) -> Iterator[range]:
@@ -89,6 +99,13 @@ class FileBacking(Backing):
                 return
             yield range(max(offset, extent.start), min(end, extent.stop))
             offset = extent.stop
+
+    def stamp(self) -> str | None:
+        """None once the file has changed, since some of it was read before that."""
+        # A pipe's copy is gone at once, and the kernel's files change under one date.
+        if self._file.closed or not host.is_stored_file(self.path):
+            return None
+        return self._stamp if self._stamp == file_stamp.stamp(os.fstat(self._file.fileno())) else None
 
     def close(self) -> None:
         self._file.close()

@@ -1,4 +1,4 @@
-"""Unpacked dumps, kept so that each is unpacked once.
+"""Unpacked dumps and the indexes of dumps, kept so that each is made once.
 
 An entry is KEY.data with KEY.json beside it. Both are written under other names and then renamed, the
 record last, so an interrupt or a full disk leaves a whole entry or none. KEY.lock is held while an
@@ -12,7 +12,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
@@ -39,7 +39,7 @@ _SECONDS_A_WAIT = 0.2
 
 
 class Entry(NamedTuple):
-    """One unpacked file. `damage` says why it stops before its end, if it does. `used` is a time stamp."""
+    """One unpacked file, or an index. `damage` says why it stops before its end, if it does. `used` is a time stamp."""
 
     path: Path
     origin: str
@@ -91,12 +91,38 @@ class Cache:
                 self.folder.mkdir(0o700, parents=True, exist_ok=True)
                 while not _acquire(lock, _SECONDS_A_WAIT):
                     progress("waiting for another formatkit to unpack the same file", 0, None)
-                entry = self._entry(key) or self._make(key, origin, write)
+                if not (entry := self._entry(key)):
+                    entry = self._make(key, origin, write)
+                    self.shrink(self.capacity)
                 os.utime(self._path(key, "json"))
             except OSError as error:
                 step = "free space with `formatkit cache clear`, or set FORMATKIT_CACHE_DIR to another folder"
                 raise InputError(f"cannot unpack into {self.folder}: {error.strerror}; {step}") from error
             yield entry
+        finally:
+            lock.release()
+
+    def find(self, key: str) -> Entry | None:
+        """An entry, which then counts as used. No lock is taken, so it may be gone before it is opened."""
+        if entry := self._entry(key):
+            with suppress(OSError):
+                os.utime(self._path(key, "json"))
+        return entry
+
+    def offer(self, key: str, origin: str, write: Callable[[BinaryIO], None], size: int, made_from: str) -> None:
+        """Make an entry of `size` bytes, unless it does not fit or another process is making it.
+
+        The file that it is `made_from` may be an entry too, and is not removed to make room.
+        """
+        spared = [entry for entry in self.entries() if str(entry.path) == made_from]
+        if size + sum(entry.size_on_disk for entry in spared) > self.capacity:
+            return
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        if not _acquire(lock := self._lock(key), 0):
+            return
+        try:
+            self._make(key, origin, write)
+            self.shrink(self.capacity, spared)
         finally:
             lock.release()
 
@@ -114,7 +140,7 @@ class Cache:
                         sizes.append(host.size_on_disk(path.stat()))
         return sizes
 
-    def shrink(self, capacity: int) -> list[Entry]:
+    def shrink(self, capacity: int, spared: Sequence[Entry] = ()) -> list[Entry]:
         """Remove what interrupted runs left, and the least used entries until the rest fit. Returns those removed."""
         files, entries = self._files(), self.entries()
         for key in files.keys() - {entry.path.stem for entry in entries}:
@@ -125,6 +151,8 @@ class Cache:
         removed = []
         total = sum(entry.size_on_disk for entry in entries)
         for entry in reversed(entries):
+            if any(entry.path == other.path for other in spared):
+                continue
             if (total > capacity or not capacity) and self._remove(entry.path.stem, files.get(entry.path.stem, [])):
                 total -= entry.size_on_disk
                 removed.append(entry)
@@ -140,7 +168,6 @@ class Cache:
         with self._writing(key, "json") as file:
             record = {"version": _RECORD_VERSION, "origin": origin, "size": status.st_size, "damage": damage}
             file.write(json.dumps(record).encode())
-        self.shrink(self.capacity)
         return Entry(data, origin, status.st_size, host.size_on_disk(status), status.st_mtime, damage)
 
     @contextmanager

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from posixpath import basename
@@ -149,6 +149,14 @@ class _Substitute(Backing):
 
     def read_into(self, offset: int, buffer: memoryview) -> int:
         return self._file.read_into(offset, buffer) if self._file else 0
+
+    def stamp(self) -> str | None:
+        # What is kept of a scan rests on the file as the scan does, and so gives its warning too.
+        if self.searched or "_file" in vars(self):
+            return self._file.stamp() if self._file else None
+        with suppress(FormatkitError, OSError), closing(self._candidate.open()) as file:
+            return file.stamp()
+        return None
 
     @cached_property
     def _file(self) -> FileBacking | None:

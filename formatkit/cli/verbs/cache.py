@@ -1,4 +1,4 @@
-"""List or clear the dumps that were unpacked. FORMATKIT_CACHE_DIR moves them, and FORMATKIT_CACHE_SIZE bounds them."""
+"""List or clear unpacked dumps and indexes. FORMATKIT_CACHE_DIR moves them, and FORMATKIT_CACHE_SIZE bounds them."""
 
 from __future__ import annotations
 

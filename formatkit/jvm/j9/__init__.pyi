@@ -66,6 +66,7 @@ from .rom import RomReader as RomReader
 from .rom import opcode_name as opcode_name
 from .rom import rom_reader as rom_reader
 from .rom import string_pointers as string_pointers
+from .tag_index import blocks_at as blocks_at
 from .tag_scan import Blocks as Blocks
 from .tag_scan import all_blocks as all_blocks
 from .tags import Block as Block

@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from formatkit.engine.input import Input
 from formatkit.errors import BadDataError, FaultError, is_missing
 from formatkit.jvm.damage import Damage, Found, Unreadable, behind, or_none
 from formatkit.jvm.j9.fields import RAM_CLASS_FIELDS, SEGMENT_FIELDS
 from formatkit.jvm.j9.pools import read_pool
 from formatkit.jvm.j9.primitives import align
 from formatkit.jvm.j9.rom import ClassFlag, RomClass, RomReader, rom_reader
-from formatkit.jvm.j9.vm import Vm
+from formatkit.jvm.j9.vm import Vm, require
 from formatkit.jvm.vm import cached, linked_list, signed
 from formatkit.model.finding import Finding
 from formatkit.model.text import plural
@@ -40,6 +41,8 @@ _DEPTH = 0xFFFF
 _REPLACED = 0x4000000
 _UNLOADING = 0x8000000
 _MOST_DIMENSIONS = 255
+# The bytes of a ROM segment up to which a walk costs less than an index.
+_LARGEST_WALKED = 256 << 10
 _KINDS: tuple[tuple[int, Kind], ...] = (
     (ClassFlag.ARRAY.value, "array"),
     (ClassFlag.PRIMITIVE.value, "primitive"),
@@ -298,9 +301,14 @@ def _segment_of(segments: list[Segment], address: int) -> Segment | None:
 
 def ram_class_at(vm: Vm, address: int) -> RamClass | None:
     """The RAM class whose J9Class holds an address."""
-    classes = all_ram_classes(vm).items
-    first = bisect_right(classes, address - ram_reader(vm).size, key=lambda ram: ram.address)
-    return classes[first] if first < len(classes) and classes[first].address <= address else None
+    reader, addresses = ram_reader(vm), vm.input.kept(ram_class_addresses)
+    first = bisect_right(addresses, address - reader.size)
+    return reader.read(addresses[first]) if first < len(addresses) and addresses[first] <= address else None
+
+
+def ram_class_addresses(input: Input) -> list[int]:
+    """For `Input.kept`."""
+    return [ram.address for ram in all_ram_classes(require(input)).items]
 
 
 def _ram_classes_of(reader: RamReader, segment: Segment, damage: Damage) -> Iterator[RamClass]:
@@ -363,13 +371,41 @@ def rom_segment_at(vm: Vm, address: int) -> Segment | None:
 
 
 def rom_class_at(vm: Vm, address: int) -> RomClass | None:
-    """The ROM class that holds an address. Where its segment is sound, no other is read."""
+    """The ROM class that holds an address. Where its segment is sound and small, no other is read."""
     segment = rom_segment_at(vm, address)
-    classes, end = _packed(rom_reader(vm), segment.base, segment.alloc) if segment else ([], 0)
-    if not segment or end != segment.alloc:
-        classes = all_rom_classes(vm).classes
-    after = bisect_right(classes, address, key=lambda rom: rom.address)
-    return next((rom for rom in classes[after - 1 : after] if address == rom.address or address in rom.extent), None)
+    addresses = (segment and _packed_around(vm, segment, address)) or vm.input.kept(_rom_class_addresses)
+    if not (after := bisect_right(addresses, address)):
+        return None
+    rom = rom_reader(vm).read(addresses[after - 1])
+    return rom if address == rom.address or address in rom.extent else None
+
+
+def _packed_around(vm: Vm, segment: Segment, address: int) -> list[int]:
+    """The addresses of some classes of a segment, with the one that holds an address; none if it is damaged."""
+    if _is_large(segment):
+        return [start for start, _, owner in vm.input.indexed(_large_segments, address) if owner == segment.address]
+    return [rom.address for rom in _sound_classes(vm, segment)]
+
+
+def _is_large(segment: Segment) -> bool:
+    return segment.alloc - segment.base > _LARGEST_WALKED
+
+
+def _sound_classes(vm: Vm, segment: Segment) -> list[RomClass]:
+    classes, end = _packed(rom_reader(vm), segment.base, segment.alloc)
+    return classes if end == segment.alloc else []
+
+
+def _large_segments(input: Input) -> list[list[int]]:
+    """The start, size and segment of each class in those that are sound, such as the shared class cache's."""
+    vm = require(input)
+    large = filter(_is_large, class_segments(vm).rom)
+    found = [(rom, segment) for segment in large for rom in _sound_classes(vm, segment)]
+    return [[rom.address for rom, _ in found], [rom.size for rom, _ in found], [each.address for _, each in found]]
+
+
+def _rom_class_addresses(input: Input) -> list[int]:
+    return [rom.address for rom in all_rom_classes(require(input)).classes]
 
 
 def _packed(reader: RomReader, address: int, limit: int) -> tuple[list[RomClass], int]:

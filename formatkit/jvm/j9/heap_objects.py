@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from formatkit.errors import BadDataError
 from formatkit.jvm.damage import or_none
-from formatkit.jvm.j9.classes import RamClass, all_ram_classes, ram_reader
+from formatkit.jvm.j9.classes import RamClass, ram_class_addresses, ram_reader
 from formatkit.jvm.j9.primitives import align
 from formatkit.jvm.j9.vm import Vm
 from formatkit.lazy import numpy as np
@@ -115,9 +115,17 @@ def _runs(vm: Vm, start: int, stop: int, last: int) -> Iterator[list[HeapObject]
 
 
 def _possible_headers(vm: Vm, start: int, stop: int) -> list[int]:
-    start = align(start, _ALIGNMENT)
-    data = vm.memory.peek(start, (stop - start) // _ALIGNMENT * _ALIGNMENT).data
+    """The aligned places at which the address of a class stands."""
+    start, stop = align(start, _ALIGNMENT), stop - stop % _ALIGNMENT
+    addresses = vm.input.kept(ram_class_addresses)
+    present = [region for region in vm.memory.regions(start, stop) if region.present]
+    if not (addresses and present):
+        return []
+    start, stop = present[0].start - present[0].start % _ALIGNMENT, align(present[-1].end, _ALIGNMENT)
+    data = vm.memory.peek(start, stop - start).data
     words = np.frombuffer(data, vm.memory.dtype(f"u{vm.reference_size}"))[:: _ALIGNMENT // vm.reference_size]
-    classes = np.array([ram.address for ram in all_ram_classes(vm).items], np.uint64)
-    named = np.isin(words.astype(np.uint64) & ~np.uint64(HEADER_FLAGS), classes)
-    return [start + _ALIGNMENT * index for index in np.flatnonzero(named).tolist()]
+    pointers = words & ~words.dtype.type(HEADER_FLAGS)
+    classes = np.array(addresses, np.uint64)
+    near = np.flatnonzero((pointers >= addresses[0]) & (pointers <= addresses[-1]))
+    named = near[classes[np.searchsorted(classes, pointers[near])] == pointers[near]]
+    return [start + _ALIGNMENT * index for index in named.tolist()]

@@ -22,7 +22,6 @@ from formatkit.jvm.j9.vm import Vm, find, why_unreadable
 from formatkit.jvm.vm import linked_list
 from formatkit.lazy import numpy as np
 from formatkit.model.finding import Finding
-from formatkit.model.intervals import Intervals
 from formatkit.model.layout import Field, FieldKind, Layouts, RecordReader, Struct
 from formatkit.model.objects import Object
 
@@ -275,8 +274,13 @@ def all_pools(input: Input) -> Found[Pool]:
 
 def pools_at(input: Input, address: int) -> list[tuple[Pool, Puddle | None]]:
     """Each pool whose J9Pool holds an address, and each that has a puddle there, with that puddle."""
-    parts, index = input.cached(_pool_index)
-    return [parts[position] for position in index.containing(address)]
+    known = input.cached(_known_pools, keeps_reading=True)
+    found = []
+    for at, part in sorted((at, part) for _, _, at, part in input.indexed(_pool_parts, address)):
+        if pool := known.get(at) or next(_read_pools(input, [at], Damage()), None):
+            known[at] = pool
+            found.append((pool, pool.puddles[part - 1] if part else None))
+    return found
 
 
 def puddle_at(input: Input, address: int) -> tuple[Pool, Puddle] | None:
@@ -297,15 +301,26 @@ def _all_pools(input: Input) -> Found[Pool]:
     owners = input.cached(_Owners)
     damage = Damage(owners.damage.findings)
     addresses = sorted({*owners.names, *_tagged(input, tag_scan.all_blocks(input))})
-    return Found(list(_read_pools(input, addresses, damage)), damage.findings)
+    pools = list(_read_pools(input, addresses, damage))
+    input.cached(_known_pools, keeps_reading=True).update((pool.address, pool) for pool in pools)
+    return Found(pools, damage.findings)
 
 
-def _pool_index(input: Input) -> tuple[list[tuple[Pool, Puddle | None]], Intervals]:
+def _known_pools(input: Input) -> dict[int, Pool]:
+    """Those that were read, by address."""
+    return {}
+
+
+def _pool_parts(input: Input) -> list[list[int]]:
+    """The start and size of each J9Pool and puddle, its pool, and its number there. The J9Pool's own is 0."""
     pool_size = pool_layouts(input).struct("pool").size
-    parts = [(pool, puddle) for pool in all_pools(input).items for puddle in (None, *pool.puddles)]
-    starts = [puddle.address if puddle else pool.address for pool, puddle in parts]
-    sizes = [puddle.end - puddle.address if puddle else pool_size for _, puddle in parts]
-    return parts, Intervals(starts, sizes)
+    parts = [(pool, *part) for pool in all_pools(input).items for part in enumerate((None, *pool.puddles))]
+    return [
+        [puddle.address if puddle else pool.address for pool, _, puddle in parts],
+        [puddle.end - puddle.address if puddle else pool_size for _, _, puddle in parts],
+        [pool.address for pool, _, _ in parts],
+        [number for _, number, _ in parts],
+    ]
 
 
 def _likely_pools(input: Input, near: int) -> Iterator[Pool]:

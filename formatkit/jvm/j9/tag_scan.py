@@ -63,7 +63,7 @@ class Blocks:
 
     @cached_property
     def _extents(self) -> Intervals:
-        return Intervals(self.tags.address, _ends(self.memory, self.tags) - self.tags.address)
+        return Intervals(self.tags.address, spans(self.memory, self.tags))
 
     @cached_property
     def _live(self) -> NDArray[np.intp]:
@@ -112,8 +112,13 @@ def _block(tags: Tags, index: int) -> Block:
     return Block(*(int(column[index]) for column in tags.columns()[:4]))
 
 
+def spans(memory: Memory, tags: Tags) -> Words:
+    """The bytes of each block, with its tags and padding."""
+    return padded_size(tags.size) + np.uint64(2 * tag_size(memory))
+
+
 def _ends(memory: Memory, tags: Tags) -> Words:
-    return tags.address + padded_size(tags.size) + np.uint64(2 * tag_size(memory))
+    return tags.address + spans(memory, tags)
 
 
 def _owners(headers: Tags, footers: Tags) -> tuple[NDArray[np.intp], Flags]:

@@ -143,9 +143,16 @@ def holds_pools(input: Input) -> bool:
 def _holds_tags(input: Input) -> bool:
     if names_openj9(input) or has_ras(input):
         return True
+    process = input.source.process
+    # Such a dump is sampled, and not just glanced at.
+    return bool(input.kept(_first_header) if process and not process.files else _first_header(input))
+
+
+def _first_header(input: Input) -> list[int]:
+    """The address of a sound header, if a brief search finds one."""
     patterns = (eyecatcher.to_bytes(4, input.memory.endian) for eyecatcher in (LIVE_HEADER, FREED_HEADER))
-    places = (address for pattern in patterns for address in search(input, pattern, everywhere=False))
-    return any(sound_header(input.memory, address) for address in places)
+    places = (address for pattern in patterns for address in search(input, pattern))
+    return next(([address] for address in places if sound_header(input.memory, address)), [])
 
 
 class SiteNames:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from formatkit import lazy
 from formatkit.architectures import ARCHITECTURES
 from formatkit.engine.input import Input
 from formatkit.errors import BadDataError, InputError
+from formatkit.frozen import frozen
 from formatkit.jvm.damage import Damage, Unreadable
 from formatkit.jvm.j9.primitives import packer
 from formatkit.jvm.vm import BaseVm, signed
@@ -105,6 +105,7 @@ class Vm(BaseVm):
 class _Ras(NamedTuple):
     """A J9RAS that was found, with its VM or else the `problem` that keeps that from being read."""
 
+    address: int
     vm: Vm | None = None
     problem: str = ""
 
@@ -146,24 +147,50 @@ def _search(input: Input) -> _Ras | None:
     process = input.source.process
     if process and (not process.files or names_openj9(input)):
         return input.cached(_search_everywhere)
-    return _best(input, search(input, _EYECATCHER, everywhere=False))
+    return _best(input, search(input, _EYECATCHER))
 
 
 def _search_everywhere(input: Input) -> _Ras | None:
-    return _best(input, search(input, _EYECATCHER, everywhere=True))
+    return _best(input, _candidates(input))
+
+
+def _candidates(input: Input) -> Iterator[int]:
+    yield from _glance(input, _searched_regions(input), _EYECATCHER)
+    yield from input.kept(_ras_by_scan)
+
+
+def _ras_by_scan(input: Input) -> list[int]:
+    """The address of the best J9RAS in all memory, if there is one."""
+    if input.source.archive:
+        return []
+    ras = _best(input, input.memory.find(_EYECATCHER, align=4, progress=input.progress))
+    return [ras.address] if ras else []
 
 
 def _best(input: Input, candidates: Iterator[int]) -> _Ras | None:
+    """The first whose VM can be read or, with no such, the first of all."""
     first, patterns = None, packer(input.memory, "II")
     for address in candidates:
         # The name alone also stands in the libraries that write it.
         after_name = patterns.unpack(input.memory.peek(address + len(_EYECATCHER), patterns.size).data)
         if after_name in ((_PATTERN, _PATTERN), (_SWAPPED_PATTERN, _SWAPPED_PATTERN)):
-            try:
-                return _Ras(_attach(input, address))
-            except Unreadable as error:
-                first = first or _Ras(problem=str(error))
+            if (ras := input.cached(_RasAt(address))).vm:
+                return ras
+            first = first or ras
     return first
+
+
+@frozen
+class _RasAt:
+    """For `Input.cached`, so that a J9RAS is read once however often it is found."""
+
+    address: int
+
+    def __call__(self, input: Input) -> _Ras:
+        try:
+            return _Ras(self.address, _attach(input, self.address))
+        except Unreadable as error:
+            return _Ras(self.address, problem=str(error))
 
 
 def _attach(input: Input, ras: int) -> Vm:
@@ -187,24 +214,27 @@ def names_openj9(input: Input) -> bool:
     return process is not None and any(_LIBRARY.search(file.path) for file in process.files)
 
 
-def search(input: Input, pattern: bytes, everywhere: bool) -> Iterator[int]:
-    """Where a pattern stands, likely places first; one may come twice.
+def search(input: Input, pattern: bytes) -> Iterator[int]:
+    """Where a brief search finds a pattern, likely places first; one may come twice.
 
-    Unless it is to look `everywhere`, it only glances at a process that names its files, and samples
-    the start of any other input.
+    It only glances at a process that names its files, and samples the start of any other input.
     """
-    if input.source.archive:
-        return
-    memory, process = input.memory, input.source.process
-    regions = [region for region in memory.regions() if region.backing and region.backing.searched]
-    head = b""
-    for region in islice(regions, _REGIONS_GLANCED_AT):
-        head = memory.peek(region.start, min(region.size, _GLANCE)).data
+    process, regions = input.source.process, _searched_regions(input)
+    yield from _glance(input, regions, pattern)
+    is_all_seen = len(regions) <= 1 and all(region.size <= _GLANCE for region in regions)
+    if not (process and process.files) and not is_all_seen:
+        yield from input.memory.find(pattern, end=_end_of_sample(regions), align=4)
+
+
+def _glance(input: Input, regions: list[Region], pattern: bytes) -> Iterator[int]:
+    for region in regions[:_REGIONS_GLANCED_AT]:
+        head = input.memory.peek(region.start, min(region.size, _GLANCE)).data
         yield from (region.start + match.start() for match in re.finditer(re.escape(pattern), head))
-    if everywhere:
-        yield from memory.find(pattern, align=4, progress=input.progress)
-    elif not (process and process.files) and sum(region.size for region in regions) > len(head):
-        yield from memory.find(pattern, end=_end_of_sample(regions), align=4)
+
+
+def _searched_regions(input: Input) -> list[Region]:
+    regions = [] if input.source.archive else input.memory.regions()
+    return [region for region in regions if region.backing and region.backing.searched]
 
 
 def _end_of_sample(regions: list[Region]) -> int:

@@ -17,7 +17,7 @@ _MOST_REFERENCES_CHECKED = 10_000
 
 def places(vm: j9.Vm, address: int) -> Iterator[Place]:
     # The VM's own structures are full of pointers to classes, and the heap lies in no tagged block.
-    if not j9.all_blocks(vm.input).containing(address) and (found := j9.object_around(vm, address)):
+    if not j9.blocks_at(vm.input, address) and (found := j9.object_around(vm, address)):
         yield Place(HeapObjects.name, found.address, found.size, f"object of {_title(vm, found)}")
 
 

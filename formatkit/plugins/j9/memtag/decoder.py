@@ -73,10 +73,8 @@ def _no_tags(input: Input, blocks: j9.Blocks) -> InputError:
 
 
 def places(input: Input, address: int) -> Iterator[Place]:
-    blocks, names = j9.all_blocks(input), j9.SiteNames(input)
-    for index in blocks.containing(address):
-        block = blocks[index]
-        state = "damaged" if block.address in blocks.damage else _STATES[int(blocks.tags.flag[index])]
+    names = j9.SiteNames(input)
+    for block, state in j9.blocks_at(input, address):
         text = f"{state} {_describe(block, names)}"
         if 0 <= (offset := address - block.data(input.memory)) < block.size:
             text += f", data+{offset:#x}"
@@ -209,9 +207,9 @@ def _find(input: Input, at: int | None) -> tuple[j9.Block, bool] | None:
     memory, address = input.memory, input.start if at is None else at
     if found := j9.sound_header(memory, address) or j9.sound_header(memory, address - j9.tag_size(memory)):
         return found
-    blocks = j9.all_blocks(input)
-    indexes = range(len(blocks))[:1] if at is None else blocks.containing(at)
-    return (blocks[indexes[-1]], bool(blocks.tags.flag[indexes[-1]])) if indexes else None
+    if at is None:
+        return next(iter(j9.all_blocks(input)), None)
+    return next(((block, state == "freed") for block, state in reversed(j9.blocks_at(input, at))), None)
 
 
 def _block_tree(input: Input, block: j9.Block, freed: bool) -> Node:

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 import formatkit
 from formatkit import (
@@ -29,8 +26,12 @@ from formatkit import (
     plural,
 )
 from formatkit.jvm import Damage, j9
+from formatkit.lazy import numpy as np
 from formatkit.plugins.j9.pool import Pools, Puddles, Slots
 from formatkit.plugins.j9.pool.checks import RAW_HINT, check_puddle, misplacement, pool_findings, required_pools
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _PARSER = lazy.module("formatkit.plugins.j9.pool.j9_puddle_ksy")
 _LARGEST_OPTION = 1 << 31
