@@ -6,21 +6,22 @@ from formatkit import Backing, Memory, Process, Region
 from formatkit.sources.core_writer import write_core
 from tests.support.openj9_image import LIVE, J9Image
 
-_HEAP = 0x7F00_0000_0000
+HEAP = 0x7F00_0000_0000
 
 
-def write_tagged_core(path, blocks, size, sites=200):
+def write_tagged_core(path, blocks, size, sites=200, image=None):
     """An x86-64 core of about `size` bytes of noise, with `blocks` live blocks from so many call sites.
 
+    It also holds the `image`, to which their names are added.
     Returns the (count, total size, largest size) of each call site.
     """
-    names = J9Image()
+    names = image or J9Image()
     texts = [f"/build/runtime/module{number}.c:{100 + number}" for number in range(sites)]
     heap = _Heap(
         blocks, size // blocks // 8 * 8, np.array([names.string(text) for text in texts]), names.category("VM")
     )
     memory = Memory.from_bytes(bytes(names.data), names.base)
-    memory.map_region(Region(_HEAP, _HEAP + blocks * heap.stride, heap))
+    memory.map_region(Region(HEAP, HEAP + blocks * heap.stride, heap))
     with open(path, "wb") as stream:
         write_core(stream, memory, memory.regions(), "x86_64", Process())
     of_site = ((text, heap.sizes[heap.site_numbers == number]) for number, text in enumerate(texts))
@@ -49,7 +50,7 @@ class _Heap(Backing):
             data[(footers - back)[-sizes % 8 >= back]] = 0xDD
         values = [sizes, self._sites[self.site_numbers[numbers]], np.full(len(numbers), self._category)]
         for eyecatcher, at in zip(LIVE, (starts, footers), strict=True):
-            folded = (_HEAP + first * self.stride + at) ^ values[0] ^ values[1] ^ values[2]
+            folded = (HEAP + first * self.stride + at) ^ values[0] ^ values[1] ^ values[2]
             sums = ((folded ^ folded >> 32 ^ eyecatcher) & 0xFFFFFFFF).astype(np.uint64)
             for index, column in enumerate([sums << np.uint64(32) | np.uint64(eyecatcher), *values]):
                 words[at // 8 + index] = column
