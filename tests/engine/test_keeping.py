@@ -64,9 +64,8 @@ def settle():
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("FORMATKIT_CACHE_DIR", str(tmp_path / "cache"))
-    return tmp_path / "cache" / "dumps"
 
 
 @pytest.fixture
@@ -77,11 +76,11 @@ def path(tmp_path):
     return path
 
 
-def test_a_result_is_worked_out_once_and_is_an_entry_of_the_cache(path, folder):
+def test_a_result_is_worked_out_once_and_is_an_entry_of_the_cache(path):
     assert ask(path) == ([100], False)
     assert [row["origin"] for row in run("cache", "--json").rows] == [f"{path}: index {__name__}.marks"]
     assert "removed 1 entry" in run("cache", "clear").out
-    assert (list(folder.iterdir()), ask(path)) == ([], ([100], True))
+    assert (list(cache.Cache().folder.iterdir()), ask(path)) == ([], ([100], True))
 
 
 def test_an_empty_result_is_kept(tmp_path):
@@ -311,13 +310,13 @@ def test_an_unusable_cache_costs_only_time(tmp_path, monkeypatch, name, value):
     assert ask(path) == ask(path) == ([100], True)
 
 
-def test_a_full_disk_leaves_no_part_of_an_index(tmp_path, monkeypatch, folder):
+def test_a_full_disk_leaves_no_part_of_an_index(tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "no space left on device")
 
     monkeypatch.setattr(os, "fsync", full)
     assert ask(put(tmp_path / "input", marked(100))) == ([100], True)
-    assert {path.suffix for path in folder.iterdir()} <= {".lock"}
+    assert {path.suffix for path in cache.Cache().folder.iterdir()} <= {".lock"}
 
 
 def test_an_index_that_another_process_is_making_is_not_waited_for(path):

@@ -14,7 +14,7 @@ from formatkit.engine.input import Input
 from formatkit.errors import FaultError
 from formatkit.jvm.damage import Unreadable
 from formatkit.jvm.j9.primitives import align, packer
-from formatkit.jvm.j9.vm import has_ras, names_openj9, search
+from formatkit.jvm.j9.vm import has_ras, kept_if_large, names_openj9, search
 from formatkit.memory.space import Memory
 from formatkit.model.finding import Finding
 from formatkit.model.text import plural
@@ -145,7 +145,7 @@ def _holds_tags(input: Input) -> bool:
         return True
     process = input.source.process
     # Such a dump is sampled, and not just glanced at.
-    return bool(input.kept(_first_header) if process and not process.files else _first_header(input))
+    return bool(kept_if_large(input, _first_header) if process and not process.files else _first_header(input))
 
 
 def _first_header(input: Input) -> list[int]:

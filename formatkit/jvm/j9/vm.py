@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -40,6 +40,7 @@ _LIBRARY = re.compile(r"/libj9(vm|prt)\d*\.so")
 _REGIONS_GLANCED_AT = 16
 _GLANCE = 64 << 10
 _SAMPLE = 64 << 20
+_LARGEST_SEARCHED_AGAIN = 4 << 20
 
 
 class Vm(BaseVm):
@@ -156,7 +157,7 @@ def _search_everywhere(input: Input) -> _Ras | None:
 
 def _candidates(input: Input) -> Iterator[int]:
     yield from _glance(input, _searched_regions(input), _EYECATCHER)
-    yield from input.kept(_ras_by_scan)
+    yield from kept_if_large(input, _ras_by_scan)
 
 
 def _ras_by_scan(input: Input) -> list[int]:
@@ -224,6 +225,12 @@ def search(input: Input, pattern: bytes) -> Iterator[int]:
     is_all_seen = len(regions) <= 1 and all(region.size <= _GLANCE for region in regions)
     if not (process and process.files) and not is_all_seen:
         yield from input.memory.find(pattern, end=_end_of_sample(regions), align=4)
+
+
+def kept_if_large(input: Input, make: Callable[[Input], list[int]]) -> Sequence[int]:
+    """What a search finds. Dumps of any program are searched, so it is kept only where that is clearly quicker."""
+    is_large = sum(region.size for region in _searched_regions(input)) > _LARGEST_SEARCHED_AGAIN
+    return input.kept(make) if is_large else make(input)
 
 
 def _glance(input: Input, regions: list[Region], pattern: bytes) -> Iterator[int]:
