@@ -44,7 +44,8 @@ def open_zip(path: Path, container: str, opening: Opening) -> Source:
     except ZIP_ERRORS as error:
         source.identified = f"a {container} that is damaged or cut short ({error}); get it again, or try `zip -FF`"
         return zipped.open_first_member(path, opening) or source
-    members = Zip(archive, opening.settings.limits, source.warnings)
+    assert source.file
+    members = Zip(archive, source.file.read, opening.settings.limits, source.warnings)
     source.container = container
     # A jar in a jmod is a file that the module installs, and holds none of the module's classes.
     source.archive = members if container == "jmod" else Nested(members, opening.settings.limits, source.warnings)

@@ -12,11 +12,12 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import BinaryIO
 
 from formatkit.errors import BadDataError, FormatkitError, InputError, LimitError
 from formatkit.limits import Limits
+from formatkit.memory.backing import FileBacking
 from formatkit.model.source import Archive
+from formatkit.sources.zip_reader import QuickReader, ReadAt
 from formatkit.sources.zipped import ZIP_ERRORS
 
 _INSIDE = "!/"
@@ -34,10 +35,10 @@ class _Files(Archive):
         self._require(name, "string")
         return self._contents(name)
 
-    def inner(self, name: str) -> Path | BinaryIO:
-        """An archive among the files, for zipfile to open."""
+    def inner(self, name: str) -> Path | bytes:
+        """An archive among the files: where it is, or its bytes."""
         self._require(name, "raw")
-        return io.BytesIO(self._contents(name))
+        return self._contents(name)
 
     def _require(self, name: str, limit: str) -> None:
         if (size := self.size(name)) is None:
@@ -60,7 +61,7 @@ class Folder(_Files):
     def names(self) -> Sequence[str]:
         return self._names
 
-    def inner(self, name: str) -> Path | BinaryIO:
+    def inner(self, name: str) -> Path | bytes:
         if self.size(name) is None:
             raise _no_member(name, self)
         return self._root / name
@@ -84,8 +85,11 @@ class Folder(_Files):
 class Zip(_Files):
     """Reads what a JVM's class loader would (java.util.zip.ZipFile). `prefix` stands before names in `warnings`."""
 
-    def __init__(self, archive: zipfile.ZipFile, limits: Limits, warnings: list[str], prefix: str = "") -> None:
+    def __init__(
+        self, archive: zipfile.ZipFile, read_at: ReadAt, limits: Limits, warnings: list[str], prefix: str = ""
+    ) -> None:
         super().__init__(limits)
+        self._quick = QuickReader(archive, read_at)
         self._archive, self._warnings, self._prefix = archive, warnings, prefix
         entries = archive.infolist()
         # Asked for a name that it lacks, Java tries that name with a slash.
@@ -101,6 +105,8 @@ class Zip(_Files):
 
     def _contents(self, name: str) -> bytes:
         entry = self._entries[name]
+        if (data := self._quick.read(entry)) is not None:
+            return data
         # Without a sum to compare, zipfile gives the bytes as they are.
         unchecked = copy.copy(entry)
         del unchecked.CRC
@@ -170,10 +176,16 @@ class Nested(Archive):
             raise BadDataError(f"archives are nested more than {_DEEPEST} deep")
         holder, member = self._holder(path)
         try:
-            archive = zipfile.ZipFile(holder.inner(member))
+            archive, read_at = _open_zip(holder.inner(member))
         except ZIP_ERRORS as error:
             raise BadDataError(f"{member} is no sound zip ({error})") from error
-        return Zip(archive, self._limits, self._warnings, path + _INSIDE)
+        return Zip(archive, read_at, self._limits, self._warnings, path + _INSIDE)
+
+
+def _open_zip(file: Path | bytes) -> tuple[zipfile.ZipFile, ReadAt]:
+    if isinstance(file, Path):
+        return zipfile.ZipFile(file), FileBacking(file).read
+    return zipfile.ZipFile(io.BytesIO(file)), lambda offset, size: file[offset : offset + size]
 
 
 def _no_member(name: str, archive: Archive) -> InputError:
