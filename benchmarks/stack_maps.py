@@ -1,4 +1,4 @@
-"""All stack maps of java.base, beside javap and ASM."""
+"""All stack maps of java.base, beside ASM and javap."""
 
 from __future__ import annotations
 
@@ -29,8 +29,9 @@ def run(inputs: Inputs) -> Iterator[Outcome]:
     with javap_out.open(encoding="utf-8", errors="replace", newline="\n") as lines:
         require_equal("frames", _tally(json_lines(ours_out)), _tally(parse_frames(lines)))
     require_equal("frames", _tally(map(_as_asm, json_lines(ours_out))), _tally(map(_as_asm, json_lines(asm_out))))
-    yield less_cpu(_WORK, ours, "`javap -v -p`", javap, 25)
-    yield less_cpu(_WORK, ours, "an ASM visitor", asm, 1.5)
+    yield less_cpu(_WORK, ours, "an ASM visitor", asm, 4)
+    beside_javap = "`javap -v -p`, which prints whole classes, far more than their frames"
+    yield Outcome(_WORK, ours, beside_javap, javap, f"{javap.cpu / ours.cpu:.1f}x less", "none", True)
 
 
 def _tally(frames: Iterable[dict[str, Any]]) -> Counter[str]:
