@@ -22,7 +22,7 @@ MODULES = {
     "formatkit.plugins.hotspot": None,
     "formatkit.plugins.hotspot.reloc": None,
     "formatkit.plugins.j9": None,
-    "formatkit.plugins.stackmap.provider": ["StackMap", "StackMapProvider"],
+    "formatkit.plugins.stackmap.provider": ["PackedStackMaps", "StackMap", "StackMapProvider"],
 }
 
 

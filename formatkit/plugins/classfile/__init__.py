@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from formatkit import AT, MEMBER, CodeListing, Column, Format, Input, Place, hookimpl, lazy
-from formatkit.plugins.stackmap.provider import StackMap, StackMapProvider
+from formatkit import AT, MEMBER, CodeListing, Column, Finding, Format, Input, Place, hookimpl, lazy
+from formatkit.plugins.stackmap.provider import PackedStackMaps, StackMap, StackMapProvider
 
 MAGIC = b"\xca\xfe\xba\xbe"
 OLDEST_VERSION, NEWEST_VERSION = 45, 71
 
 _places: Callable[..., Iterable[Place]] = lazy.function(f"{__name__}.decoder:places")
+_packs: Callable[..., Iterable[PackedStackMaps | StackMap | Finding]] = lazy.function(f"{__name__}.packing:packs")
 
 
 class ClassFiles(Format):
@@ -56,6 +57,9 @@ class ClassFileStackMaps(StackMapProvider):
     def applies(self, input: Input) -> bool:
         return ClassFiles().applies(input)
 
+    def packed_stack_maps(self, input: Input) -> Iterable[PackedStackMaps | StackMap | Finding]:
+        return _packs(input) if input.source.archive else super().packed_stack_maps(input)
+
     def stack_map_at(self, input: Input, address: int) -> StackMap | None:
         # An address in an archive is one of its packed bytes, not of a member.
         return None if input.source.archive else super().stack_map_at(input, address)
@@ -70,6 +74,10 @@ def is_class_file(input: Input) -> bool:
 
 
 def class_members(input: Input) -> list[str]:
+    return input.cached(_class_members)
+
+
+def _class_members(input: Input) -> list[str]:
     names = input.source.archive.names() if input.source.archive else ()
     # macOS stores a file's metadata beside it, as ._Name.class.
     return [name for name in names if name.endswith(".class") and not name.rpartition("/")[2].startswith("._")]

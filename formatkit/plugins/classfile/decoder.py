@@ -17,12 +17,11 @@ from formatkit import (
     Place,
     Table,
     UsageError,
-    jvm,
     lazy,
 )
 from formatkit.jvm import decode_modified_utf8, decode_name
 from formatkit.plugins.classfile import MAGIC, ClassFiles, is_class_file
-from formatkit.plugins.classfile.reader import ClassFile, classes, only_class, release_of
+from formatkit.plugins.classfile.reader import ClassFile, classes, only_class, release_of, stack_maps_in
 from formatkit.plugins.stackmap.provider import StackMap
 
 _PARSER = lazy.module("formatkit.plugins.classfile.class_file_ksy")
@@ -51,11 +50,7 @@ def check(input: Input) -> Iterator[Finding]:
 
 
 def stack_maps(input: Input) -> Iterator[StackMap | Finding]:
-    # The damage is the class file's own, and `classfile` reports it as the error.
-    for found in classes(input):
-        yield from jvm.as_warnings([found] if isinstance(found, Finding) else found.findings)
-        if isinstance(found, ClassFile):
-            yield from found.stack_maps
+    return stack_maps_in(classes(input))
 
 
 def places(input: Input, address: int) -> Iterator[Place]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import repeat
+from typing import NamedTuple
 
 from formatkit import BadDataError, Finding, FormatkitError, Input, InputError, jvm, plural
 from formatkit.jvm import decode_modified_utf8, decode_name
@@ -16,15 +18,15 @@ FIRST_WITH_STACK_MAPS = 50
 PREVIEW = 0xFFFF
 
 _COUNT_AT = 8
-_FIRST_WITH_PREVIEWS = 56
+FIRST_WITH_PREVIEWS = 56
 _NUMBERS = {3: ">i", 4: ">f", 5: ">q", 6: ">d"}
 _SIZES = {tag: 1 + size for tag, size in jvm.CONSTANT_SIZES.items()}
-_SIZE_OF_TAG = tuple(_SIZES.get(tag, 0) for tag in range(256))
+SIZE_OF_TAG = tuple(_SIZES.get(tag, 0) for tag in range(256))
 _MEMBER_REFS = (9, 10, 11)
 _FIRST_VERSION_OF_TAG = {15: 51, 16: 51, 17: 55, 18: 51}
 # In a MethodHandle, a Dynamic and an InvokeDynamic, other numbers stand before the index that leads to their text.
 _TEXT_INDEX_AT = {15: 2, 17: 3, 18: 3}
-_WIDE = 9
+WIDE = 9
 # No sound constant is further than this from its text: handle, member, class, name.
 _LONGEST_CHAIN = 4
 _ACC_PROTECTED, _ACC_STATIC, _ACC_FINAL, _ACC_INTERFACE = 0x4, 0x8, 0x10, 0x200
@@ -41,6 +43,25 @@ def release_of(major_version: int) -> str | None:
         return None
     number = major_version - 44
     return f"1.{number}" if number < 5 else str(number)
+
+
+def walk_constants(data: bytes, position: int, count: int, add: Callable[[int], None]) -> int:
+    """`add` where each of `count` slots lies, and return the position after the last. An unknown tag ends the walk."""
+    sizes, slots = SIZE_OF_TAG, repeat(None, count)
+    for _ in slots:
+        tag = data[position]
+        if tag == UTF8:
+            add(position)
+            position += data[position + 1] * 256 + data[position + 2] + 3
+        elif size := sizes[tag]:
+            add(position)
+            position += size
+            if size == WIDE:
+                add(0)
+                next(slots, None)
+        else:
+            break
+    return position
 
 
 class ConstantPool:
@@ -61,22 +82,13 @@ class ConstantPool:
 
     def index(self) -> int:
         """Find every constant, and return the position after the last. IndexError if the data ends first."""
-        data, add, position = self._data, self._positions.append, _COUNT_AT + 2
-        sizes, slots = _SIZE_OF_TAG, iter(range(1, (data[_COUNT_AT] << 8) | data[_COUNT_AT + 1]))
-        for slot in slots:
-            tag = data[position]
-            add(position)
-            if tag == UTF8:
-                position += data[position + 1] * 256 + data[position + 2] + 3
-            elif size := sizes[tag]:
-                position += size
-                if size == _WIDE:
-                    add(0)
-                    next(slots, None)
-            else:
-                raise BadDataError(
-                    f"constant #{slot} has the tag {tag}, which no version has", self._base + position, 1
-                )
+        data, positions = self._data, self._positions
+        count = (data[_COUNT_AT] << 8) | data[_COUNT_AT + 1]
+        position = walk_constants(data, _COUNT_AT + 2, count - 1, positions.append)
+        if (slot := len(positions)) < count:
+            positions.append(position)
+            message = f"constant #{slot} has the tag {data[position]}, which no version has"
+            raise BadDataError(message, self._base + position, 1)
         return position
 
     def text(self, index: int) -> str:
@@ -273,9 +285,9 @@ class ClassFile:
         if not OLDEST_VERSION <= self.major_version <= NEWEST_VERSION:
             message = f"version {self.major_version} is unknown; it is read as Java {release_of(NEWEST_VERSION)}'s"
             self.findings.append(Finding("warning", message, self.at, self.at + 6, 2, member=self.member))
-        if self.major_version >= _FIRST_WITH_PREVIEWS and self.minor_version not in (0, PREVIEW):
+        if self.major_version >= FIRST_WITH_PREVIEWS and self.minor_version not in (0, PREVIEW):
             version = f"{self.major_version}.{self.minor_version}"
-            problem = f"there is no version {version}: from {_FIRST_WITH_PREVIEWS} on, the minor is 0 or {PREVIEW}"
+            problem = f"there is no version {version}: from {FIRST_WITH_PREVIEWS} on, the minor is 0 or {PREVIEW}"
             self._report(BadDataError(problem, self.at + 4, 2))
         self._part = "constant pool"
         position = self._flags_at = self.pool.index()
@@ -365,17 +377,43 @@ def only_class(input: Input) -> ClassFile:
     return ClassFile(input.memory.read(input.start, size), input.start)
 
 
-def classes(input: Input, task: str = "reading classes") -> Iterator[ClassFile | Finding]:
-    """Each class, or the reason why it can't be read."""
+class Member(NamedTuple):
+    """A class file in an archive or folder."""
+
+    name: str
+    data: bytes
+
+
+def members(input: Input, task: str = "reading classes") -> Iterator[Member | Finding]:
+    """Each class file of an archive or folder, or the reason why it can't be read."""
     if (archive := input.source.archive) is None:
-        if not is_class_file(input):
-            raise InputError(f"{input.name} is no class file, folder, jar or jmod; `formatkit info` says what it is")
-        yield only_class(input)
         return
     names = class_members(input)
     for done, name in enumerate(names):
         input.progress(task, done, len(names))
         try:
-            yield ClassFile(archive.read(name), input.settings.base or 0, name)
+            yield Member(name, archive.read(name))
         except FormatkitError as error:
             yield replace(Finding.from_error(error), member=name)
+
+
+def class_in(input: Input, member: Member | Finding) -> ClassFile | Finding:
+    return member if isinstance(member, Finding) else ClassFile(member.data, input.settings.base or 0, member.name)
+
+
+def classes(input: Input, task: str = "reading classes") -> Iterator[ClassFile | Finding]:
+    """Each class, or the reason why it can't be read."""
+    if input.source.archive is not None:
+        yield from (class_in(input, member) for member in members(input, task))
+    elif is_class_file(input):
+        yield only_class(input)
+    else:
+        raise InputError(f"{input.name} is no class file, folder, jar or jmod; `formatkit info` says what it is")
+
+
+def stack_maps_in(found: Iterable[ClassFile | Finding]) -> Iterator[StackMap | Finding]:
+    # The damage is the class file's own, and `classfile` reports it as the error.
+    for each in found:
+        yield from jvm.as_warnings([each] if isinstance(each, Finding) else each.findings)
+        if isinstance(each, ClassFile):
+            yield from each.stack_maps

@@ -30,7 +30,7 @@ class StackMaps(Format):
     reads_user_data = False
 
     decode = lazy.function(f"{__name__}.decoder:decode")
-    batches = lazy.function(f"{__name__}.decoder:batches")
+    batches = lazy.function(f"{__name__}.listing:batches")
     check = lazy.function(f"{__name__}.decoder:check")
     needs = lazy.function(f"{__name__}.decoder:opcodes_at_frames")
 

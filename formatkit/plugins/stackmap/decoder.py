@@ -1,39 +1,34 @@
-"""Stack maps as rows, as places, and as the trees of their spec with each frame's pc, opcode and locals."""
+"""Stack maps as places, and as the trees of their spec with each frame's pc, opcode and locals."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import formatkit
 from formatkit import (
-    MEMBER,
     Finding,
     FormatkitError,
     Input,
     InputError,
-    Labels,
     LazyNodes,
     Link,
     Node,
     Options,
     Place,
-    Table,
     UsageError,
     jvm,
     lazy,
     plural,
 )
-from formatkit.lazy import numpy as np
 from formatkit.plugins.stackmap import StackMaps
 from formatkit.plugins.stackmap.frames import (
+    COUNT_SIZE,
     FRAME_KINDS,
     LAST_TAG,
     OBJECT,
     FrameChecker,
     Frames,
-    Types,
     check_table,
     finding_in,
     reserved_frame,
@@ -45,13 +40,11 @@ from formatkit.plugins.stackmap.frames import (
 from formatkit.plugins.stackmap.provider import Dialect, StackMap, providers, table_at
 
 _PARSER = lazy.module("formatkit.plugins.stackmap.stack_map_table_ksy")
-_COUNT_SIZE = 2
-_FRAMES_A_BATCH = 16_384
 
 
 def _all_tables(input: Input, dialect: Dialect) -> Iterator[StackMap | Finding]:
     if not providers(input):
-        yield _raw_table(input, dialect)
+        yield raw_table(input, dialect)
     for provider in providers(input):
         with input.registry.blaming(provider):
             yield from provider.stack_maps(input)
@@ -62,7 +55,7 @@ def _is_raw(input: Input) -> bool:
     return not (providers(input) or input.source.process or input.source.archive or input.source.identified)
 
 
-def _raw_table(input: Input, dialect: Dialect) -> StackMap:
+def raw_table(input: Input, dialect: Dialect) -> StackMap:
     if not _is_raw(input):
         raise InputError(f"{input.name} has no class files and no JVM that can be read; see `formatkit info`")
     size = input.memory.present(input.start)
@@ -93,55 +86,10 @@ def places(table: StackMap, address: int) -> Iterator[Place]:
 
 def check(input: Input) -> Iterator[Finding]:
     if not providers(input):
-        yield from check_table(_raw_table(input, "classfile"))
+        yield from check_table(raw_table(input, "classfile"))
     for provider in providers(input):
         with input.registry.blaming(provider):
             yield from provider.check(input)
-
-
-def batches(input: Input, options: Options) -> Iterator[Table]:
-    frames = Frames()
-    tables: list[StackMap] = []
-    ends = [0]
-    for table in _all_tables(input, options["dialect"]):
-        if isinstance(table, Finding):
-            frames.findings.append(table)
-            continue
-        size = frames.read(table)
-        if size != len(table.data):
-            frames.findings += surplus(table, size)
-        tables.append(table)
-        ends.append(len(frames.at))
-        if len(frames.at) >= _FRAMES_A_BATCH:
-            yield _batch(input, frames, tables, ends)
-            frames, tables, ends = Frames(), [], [0]
-    yield _batch(input, frames, tables, ends)
-
-
-def _batch(input: Input, frames: Frames, tables: list[StackMap], ends: list[int]) -> Table:
-    """`ends` has 0, and then the number of frames up to the end of each table."""
-    table_of = np.repeat(np.arange(len(tables)), np.diff(ends))
-    frame_types = np.array(frames.frame_type, np.int64)
-    data: dict[str, Any] = {
-        "at": np.array(frames.at, np.uint64),
-        "class": Labels(table_of, [table.class_name for table in tables]),
-        "method": Labels(table_of, [table.method for table in tables]),
-        "signature": Labels(table_of, [table.signature for table in tables]),
-        "member": Labels(table_of, [table.member for table in tables]),
-        "pc": np.array(frames.pc, np.int64),
-        "kind": Labels(frame_types, FRAME_KINDS),
-        "frame_type": frame_types,
-        "locals": _type_lists(frames.locals),
-        "stack": _type_lists(frames.stack),
-    }
-    columns = [column for column in StackMaps.columns if input.source.archive or column != MEMBER]
-    return Table(columns, data, frames.findings)
-
-
-def _type_lists(cells: list[Types]) -> Labels:
-    distinct = list(dict.fromkeys(cells))
-    key_of = {types: key for key, types in enumerate(distinct)}
-    return Labels(np.fromiter(map(key_of.__getitem__, cells), np.intp, len(cells)), lambda key: list(distinct[key]))
 
 
 def decode(input: Input, at: int | None, options: Options) -> Node:
@@ -151,7 +99,7 @@ def decode(input: Input, at: int | None, options: Options) -> Node:
     if at is None:
         if providers(input):
             return _every_table(input, dialect)
-        return table_tree(input, _raw_table(input, dialect))
+        return table_tree(input, raw_table(input, dialect))
     table = table_at(input, at) or _raw_table_with_frame_at(input, at, dialect)
     if table:
         return table_tree(input, table)
@@ -179,12 +127,12 @@ def _raw_table_with_frame_at(input: Input, at: int, dialect: Dialect) -> StackMa
     """In raw bytes `at` is a row's frame if the whole is a table, and otherwise the start of a table."""
     if not _is_raw(input) or input.memory.present(input.start) > input.limits.string:
         return None
-    whole, frames = _raw_table(input, dialect), Frames()
+    whole, frames = raw_table(input, dialect), Frames()
     is_sound = frames.read(whole) == len(whole.data)
     if at == whole.at:
         return whole if is_sound else None
     size_from_at = Frames().read(whole._replace(at=at, data=whole.data[at - whole.at :]))
-    could_start_a_table = size_from_at is not None and size_from_at > _COUNT_SIZE
+    could_start_a_table = size_from_at is not None and size_from_at > COUNT_SIZE
     return whole if at in frames.at and (is_sound or not could_start_a_table) else None
 
 
@@ -196,7 +144,7 @@ def _describe(input: Input, table: StackMap, size: int | None) -> Node:
     root.text = table.title if table.method else None
     is_whole = not root.all_findings()
     checker = FrameChecker(table)
-    pc, end = -1, table.at + _COUNT_SIZE
+    pc, end = -1, table.at + COUNT_SIZE
     if frames := root.get("frames"):
         for frame in frames.children:
             pc = _describe_frame(input, table, frame, pc, checker)

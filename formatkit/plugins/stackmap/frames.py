@@ -25,8 +25,9 @@ FRAME_KINDS = (
 ONE_ITEM, RESERVED, ONE_ITEM_EXTENDED, SAME_EXTENDED, FULL = 64, 128, 247, 251, 255
 OBJECT, UNINITIALIZED = 7, 8
 LAST_TAG = {"classfile": UNINITIALIZED, "openj9": 16}
+COUNT_SIZE = 2
+PLAIN_TYPES = ("top", "int", "float", "double", "long", "null", "uninitialized_this")
 
-_PLAIN_TYPES = ("top", "int", "float", "double", "long", "null", "uninitialized_this")
 _ARRAY_ELEMENTS = "IFDJSBCZ"
 _MOST_DIMENSIONS = 255
 _SECOND_HALVES = ("long_2nd", "double_2nd")
@@ -103,7 +104,7 @@ class Frames:
         for _ in range(count):
             tag = data[position]
             if tag < OBJECT:
-                types.append(_PLAIN_TYPES[tag])
+                types.append(PLAIN_TYPES[tag])
                 position += 1
                 continue
             if tag > LAST_TAG[table.dialect]:
@@ -128,14 +129,22 @@ class Frames:
 def type_name(table: StackMap, tag: int, operand: int) -> str:
     """A verification type as rows spell it. Raises a FormatkitError if the operand leads nowhere."""
     if tag == OBJECT:
-        return f"class:{table.class_name_at(operand)}" if table.class_name_at else unresolved_name(tag, operand)
+        return object_name(table.class_name_at(operand)) if table.class_name_at else unresolved_name(tag, operand)
     if tag == UNINITIALIZED:
-        return f"uninitialized:{operand}"
+        return uninitialized_name(operand)
     if tag < OBJECT:
-        return _PLAIN_TYPES[tag]
+        return PLAIN_TYPES[tag]
     if operand >= _MOST_DIMENSIONS:
         raise BadDataError(f"an array has {operand + 1:,} dimensions, and the most is {_MOST_DIMENSIONS}")
     return f"class:{'[' * (operand + 1)}{_ARRAY_ELEMENTS[tag - UNINITIALIZED - 1]}"
+
+
+def object_name(class_name: str) -> str:
+    return f"class:{class_name}"
+
+
+def uninitialized_name(pc: int) -> str:
+    return f"uninitialized:{pc}"
 
 
 def unresolved_name(tag: int, operand: int) -> str:

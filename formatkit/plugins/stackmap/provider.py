@@ -4,9 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from formatkit import Finding, Input, Node, lazy
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from formatkit import Labels
 
 Dialect = Literal["classfile", "openj9"]
 
@@ -47,6 +53,26 @@ class StackMap(NamedTuple):
         return _check_table(self)
 
 
+class PackedStackMaps(NamedTuple):
+    """Many tables in the dialect of class files, by column: each is `data[start:end]`, and was read from its `at`.
+
+    `class_names_at` takes the numbers of some tables and a constant-pool index for each, and gives a
+    key for each and the names that the keys index; None if any index leads to no class. `one_by_one`
+    gives the same tables as `stack_maps` would, and is asked if any of them has a fault.
+    """
+
+    data: bytes
+    starts: NDArray[np.intp]
+    ends: NDArray[np.intp]
+    at: NDArray[np.uint64]
+    class_name: Labels
+    method: Labels
+    signature: Labels
+    member: Labels
+    class_names_at: Callable[[NDArray[np.intp], NDArray[np.intp]], tuple[NDArray[np.intp], list[str]] | None]
+    one_by_one: Callable[[], Iterable[StackMap | Finding]]
+
+
 class StackMapProvider(ABC):
     """Register one with `register_providers`, and its tables are listed, decoded, checked and placed."""
 
@@ -64,6 +90,10 @@ class StackMapProvider(ABC):
     @abstractmethod
     def stack_maps(self, input: Input) -> Iterable[StackMap | Finding]:
         """Every table, and a finding for each that could not be reached."""
+
+    def packed_stack_maps(self, input: Input) -> Iterable[PackedStackMaps | StackMap | Finding]:
+        """The same for a listing. Override it to give runs of tables as packs, whose frames are read far faster."""
+        return self.stack_maps(input)
 
     def check(self, input: Input) -> Iterable[Finding]:
         """What is wrong with the tables. Override it to hold them against their methods' code too."""
