@@ -39,7 +39,7 @@ _MOST_BYTES = 32 << 20
 # Each is a step for all methods. Compilers write about five.
 _MOST_ATTRIBUTES = 64
 # A step costs numpy as much as this many constants cost Python, which therefore finishes the longest pools.
-_FEWEST_IN_STEP = 64
+_FEWEST_IN_STEP = 48
 # By a constant's tag. The size of a Utf8 is that of its tag and length.
 _IS_TEXT = (np.arange(len(SIZE_OF_TAG)) == UTF8).astype(np.intp)
 _SIZES = np.array(SIZE_OF_TAG) + _SMALLEST_CONSTANT * _IS_TEXT
@@ -80,6 +80,8 @@ class Classes:
         _require(self._ends < _MOST_BYTES)
         self.data = b"".join([*files, _PADDING])
         self._bytes = np.frombuffer(self.data, np.uint8)
+        # For each byte, the length of a Utf8 constant that started there.
+        self._lengths = np.ndarray(len(self.data) - 2, ">u2", self.data, offset=1, strides=1)
         self._check_headers()
         self._counts = self.u2(self.starts + _COUNT_AT)
         _require((self._counts > 0) & (self._counts * _SMALLEST_CONSTANT < sizes))
@@ -135,7 +137,7 @@ class Classes:
         return Tables(of_class[chosen], methods[owners[chosen]], tables.start[chosen], tables.end[chosen])
 
     def _u2(self, positions: Numbers) -> Numbers:
-        # Two gathers of bytes are quicker than one of unaligned numbers.
+        # For thousands of positions, two gathers of bytes are quicker than one of unaligned numbers.
         return (self._bytes[positions].astype(np.intp) << 8) | self._bytes[1:][positions]
 
     def _u4(self, positions: Numbers) -> Numbers:
@@ -176,7 +178,7 @@ class Classes:
         """Note where one constant of each pool lies, and move on to the next. An unknown tag is never passed."""
         constants[slots] = positions
         tags = self._bytes[positions].astype(np.intp)
-        positions += _SIZES[tags] + self._u2(positions + 1) * _IS_TEXT[tags]
+        positions += _SIZES[tags] + self._lengths[positions] * _IS_TEXT[tags]
         slots += _SLOTS[tags]
 
     def _methods(self) -> tuple[Numbers, Numbers]:

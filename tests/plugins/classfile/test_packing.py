@@ -38,7 +38,7 @@ UNUSUAL = {
 }
 
 
-@pytest.fixture(params=[0, 1, 64], ids="{} pools left to Python".format)
+@pytest.fixture(params=[0, 1, 2], ids="{} pools left to Python".format)
 def any_walk(request, monkeypatch):
     monkeypatch.setattr(bulk, "_FEWEST_IN_STEP", request.param)
 
