@@ -9,7 +9,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from formatkit import jvm
 from formatkit.lazy import numpy as np
@@ -81,7 +81,7 @@ class Classes:
         self.data = b"".join([*files, _PADDING])
         self._bytes = np.frombuffer(self.data, np.uint8)
         # For each byte, the length of a Utf8 constant that started there.
-        self._lengths = np.ndarray(len(self.data) - 2, ">u2", self.data, offset=1, strides=1)
+        self._lengths = self._at_every_byte(">u2")[1:]
         self._check_headers()
         self._counts = self.u2(self.starts + _COUNT_AT)
         _require((self._counts > 0) & (self._counts * _SMALLEST_CONSTANT < sizes))
@@ -95,8 +95,7 @@ class Classes:
         self.class_name(every[superclasses > 0], superclasses[superclasses > 0])
 
     def u2(self, positions: Numbers) -> Numbers:
-        _require(positions < len(self.data) - 1)
-        return self._u2(positions)
+        return self._numbers(">u2", positions)
 
     def constant(self, of_class: Numbers, indexes: Numbers, tag: int) -> Numbers:
         """Where some constants lie, which must all have this tag."""
@@ -113,7 +112,7 @@ class Classes:
         """The strings of the Utf8 constants that lie there: a key for each, and the distinct strings."""
         constants, constant_of_text = np.unique(positions, return_inverse=True)
         starts = constants + 3
-        spans = zip(starts.tolist(), (starts + self._u2(constants + 1)).tolist(), strict=True)
+        spans = zip(starts.tolist(), (starts + self.u2(constants + 1)).tolist(), strict=True)
         data, key_of = self.data, defaultdict[bytes, int](count().__next__)
         keys = np.array([key_of[data[start:end]] for start, end in spans], np.intp)
         decode = bytes.decode if all(map(bytes.isascii, key_of)) else jvm.decode_name
@@ -136,12 +135,18 @@ class Classes:
         chosen = order[is_read[order]]
         return Tables(of_class[chosen], methods[owners[chosen]], tables.start[chosen], tables.end[chosen])
 
-    def _u2(self, positions: Numbers) -> Numbers:
-        # For thousands of positions, two gathers of bytes are quicker than one of unaligned numbers.
-        return (self._bytes[positions].astype(np.intp) << 8) | self._bytes[1:][positions]
-
     def _u4(self, positions: Numbers) -> Numbers:
-        return (self.u2(positions) << 16) | self.u2(positions + 2)
+        return self._numbers(">u4", positions)
+
+    def _numbers(self, type: str, positions: Numbers) -> Numbers:
+        try:
+            return self._at_every_byte(type)[positions].astype(np.intp)
+        except IndexError:
+            raise Unusual from None
+
+    def _at_every_byte(self, type: str) -> NDArray[Any]:
+        """A view in which element i is the value that starts at byte i."""
+        return np.ndarray(len(self.data) - np.dtype(type).itemsize + 1, type, self.data, strides=1)
 
     def _check_headers(self) -> None:
         minor, major = self.u2(self.starts + _MINOR_AT), self.u2(self.starts + _MAJOR_AT)
@@ -205,9 +210,9 @@ class Classes:
         return Attributes._make(map(np.concatenate, zip(*steps, strict=True))), ends
 
     def _named(self, attributes: Attributes, name: bytes) -> Attributes:
-        as_long = np.flatnonzero(self._u2(attributes.name + 1) == len(name))
-        text_at_each_byte = np.ndarray(len(self.data) - len(name), f"S{len(name)}", self.data, strides=1)
-        chosen = as_long[text_at_each_byte[attributes.name[as_long] + 3] == name]
+        as_long = np.flatnonzero(self.u2(attributes.name + 1) == len(name))
+        texts = self._at_every_byte(f"S{len(name)}")[attributes.name[as_long] + 3]
+        chosen = as_long[texts == name]
         return Attributes._make(column[chosen] for column in attributes)
 
 

@@ -71,55 +71,72 @@ def read_frames(pack: PackedStackMaps) -> FrameColumns | None:
     sizes = pack.ends - pack.starts
     if sizes.sum() > _MOST_BYTES or (sizes < COUNT_SIZE).any():
         return None
-    table_of_byte, offsets = _numbered(sizes)
-    tables = _Bytes(np.frombuffer(pack.data, np.uint8)[pack.starts[table_of_byte] + offsets])
-    ends = np.cumsum(sizes)
-    starts = ends - sizes
+    spans = zip(pack.starts.tolist(), pack.ends.tolist(), strict=True)
+    tables = _Bytes(b"".join([pack.data[start:end] for start, end in spans]))
+    starts = _starts(sizes)
     counts = tables.u2(starts)
     if (counts > sizes).any():
         return None
-    # One more than each table has, which must lie at its end.
-    table, numbers = _numbered(counts + 1)
-    frames = _Chains(tables.frame_ends()).after(starts[table] + COUNT_SIZE, numbers)
-    is_frame = numbers < counts[table]
-    if (frames[~is_frame] != ends).any():
+    chains = _Chains(tables.frame_ends())
+    if (chains.after(starts + COUNT_SIZE, counts) != starts + sizes).any():
         return None
-    table, numbers, frames = table[is_frame], numbers[is_frame], frames[is_frame]
-    # All locals and then all stacks, since they name the same classes.
-    lists = _Lists._make(map(np.concatenate, zip(*tables.lists(frames), strict=True)))
-    if (spelled := _spelled(pack, tables, np.tile(table, 2), lists)) is None:
+    frames = chains.along(starts + COUNT_SIZE, counts)
+    table = _owners(counts)
+    if (types := _locals_and_stacks(pack, tables, table, frames)) is None:
         return None
-    locals, stack = spelled.take(slice(len(frames))), spelled.take(slice(len(frames), None))
-    steps = tables.offset_deltas(frames) + 1
-    totals = np.cumsum(steps)
-    before_table = (totals - steps)[np.arange(len(frames)) - numbers]
-    return FrameColumns(table, frames - starts[table], totals - before_table - 1, tables.u1[frames], locals, stack)
+    totals = np.concatenate([[0], np.cumsum(tables.offset_deltas(frames) + 1)])
+    pcs = totals[1:] - totals[_starts(counts)][table] - 1
+    return FrameColumns(table, frames - starts[table], pcs, tables.u1[frames], *types)
 
 
 class _Chains:
     """Follows chains of positions, given what follows each. Strides double, so 255 steps take 8 rounds."""
 
     def __init__(self, following: Numbers) -> None:
-        self._strides = [following]
+        self._following = {1: following}
 
     def after(self, starts: Numbers, steps: Numbers) -> Numbers:
         """Where each start leads in its number of steps."""
         positions = starts.copy()
-        for bit in range(int(steps.max(initial=0)).bit_length()):
-            if bit == len(self._strides):
-                self._strides.append(self._strides[-1][self._strides[-1]])
-            moving = np.flatnonzero((steps & (1 << bit)) != 0)
-            positions[moving] = self._strides[bit][positions[moving]]
+        unfinished = np.flatnonzero(steps > 0)
+        stride = 1
+        while len(unfinished):
+            own_steps = steps[unfinished]
+            moving = unfinished[(own_steps & stride) != 0]
+            positions[moving] = self._by(stride)[positions[moving]]
+            stride *= 2
+            unfinished = unfinished[own_steps >= stride]
         return positions
+
+    def along(self, starts: Numbers, lengths: Numbers) -> Numbers:
+        """The positions of chains of these lengths, end to end. Each round doubles the part of each that is known."""
+        positions = np.empty(lengths.sum(), np.intp)
+        chains = np.flatnonzero(lengths > 0)
+        known, left = _starts(lengths)[chains], lengths[chains]
+        positions[known] = starts[chains]
+        stride = 1
+        while len(leading_on := np.flatnonzero(left > stride)):
+            known, left = known[leading_on], left[leading_on]
+            positions[known + stride] = self._by(stride)[positions[known]]
+            known, left = np.concatenate([known, known + stride]), np.concatenate([left, left - stride])
+            stride *= 2
+        return positions
+
+    def _by(self, stride: int) -> Numbers:
+        """Where each position leads in so many steps, a power of two."""
+        if stride not in self._following:
+            half = self._by(stride // 2)
+            self._following[stride] = half[half]
+        return self._following[stride]
 
 
 class _Bytes:
     """Tables end to end. Whatever can't be read ends at `nowhere`, which is past them all and leads only to itself."""
 
-    def __init__(self, data: NDArray[np.uint8]) -> None:
+    def __init__(self, data: bytes) -> None:
         self.nowhere = len(data) + 1
         self.u1 = np.zeros(self.nowhere + _PADDING, np.intp)
-        self.u1[: len(data)] = data
+        self.u1[: len(data)] = np.frombuffer(data, np.uint8)
         self.types = _Chains(self._ends(_TYPE_SIZES))
 
     def u2(self, positions: Numbers) -> Numbers:
@@ -159,34 +176,53 @@ class _Bytes:
         return self.types.after(lists.start, lists.length)
 
 
-def _numbered(counts: Numbers) -> tuple[Numbers, Numbers]:
-    """For each element of lists of these lengths, the number of its list and its own number in that."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+def _starts(lengths: Numbers) -> Numbers:
+    """Where each of some lists starts, if they lie end to end."""
+    return np.cumsum(lengths) - lengths
 
 
-def _spelled(pack: PackedStackMaps, tables: _Bytes, table_of_list: Numbers, lists: _Lists) -> Labels | None:
-    """Each list as the names of its types. None if an index leads to no class."""
-    owners, numbers = _numbered(lists.length)
-    types = tables.types.after(lists.start[owners], numbers)
+def _owners(lengths: Numbers) -> Numbers:
+    """The number of each element's list."""
+    return np.repeat(np.arange(len(lengths)), lengths)
+
+
+def _locals_and_stacks(
+    pack: PackedStackMaps, tables: _Bytes, table_of_frame: Numbers, frames: Numbers
+) -> tuple[Labels, Labels] | None:
+    """None if an index leads to no class."""
+    listing = np.flatnonzero(_LISTS_TYPES[tables.u1[frames]])
+    # All locals and then all stacks, since they name the same classes.
+    lists = _Lists._make(map(np.concatenate, zip(*tables.lists(frames[listing]), strict=True)))
+    table_of_type = np.repeat(np.tile(table_of_frame[listing], 2), lists.length)
+    if (named := _named(pack, tables, table_of_type, tables.types.along(*lists))) is None:
+        return None
+    label_of_list, labels = _distinct_lists(*named, lists.length)
+    locals, stacks = keys = np.zeros((2, len(frames)), np.intp)
+    keys[:, listing] = label_of_list.reshape(2, -1)
+    return Labels(locals, labels), Labels(stacks, labels)
+
+
+def _named(
+    pack: PackedStackMaps, tables: _Bytes, table_of_type: Numbers, types: Numbers
+) -> tuple[Numbers, list[str]] | None:
+    """A key for each type, and the names that the keys index. None if an index leads to no class."""
     # A plain type's key is its tag. The names of the others come after those.
     keys = tables.u1[types]
     objects, news = np.flatnonzero(keys == OBJECT), np.flatnonzero(keys == UNINITIALIZED)
-    classes = pack.class_names_at(table_of_list[owners[objects]], tables.u2(types[objects] + 1))
+    classes = pack.class_names_at(table_of_type[objects], tables.u2(types[objects] + 1))
     if classes is None:
         return None
     class_keys, class_names = classes
     pcs, pc_keys = np.unique(tables.u2(types[news] + 1), return_inverse=True)
     keys[objects] = len(PLAIN_TYPES) + class_keys
     keys[news] = len(PLAIN_TYPES) + len(class_names) + pc_keys
-    names = [*PLAIN_TYPES, *map(object_name, class_names), *map(uninitialized_name, pcs.tolist())]
-    return _distinct_lists(keys, lists.length, names)
+    return keys, [*PLAIN_TYPES, *map(object_name, class_names), *map(uninitialized_name, pcs.tolist())]
 
 
-def _distinct_lists(keys: Numbers, counts: Numbers, names: list[str]) -> Labels:
-    """`keys` index `names`, and are those of lists of these lengths, end to end. Equal lists get one label."""
-    ends = np.cumsum(counts)
-    starts = ends - counts
+def _distinct_lists(keys: Numbers, names: list[str], counts: Numbers) -> tuple[Numbers, list[list[str]]]:
+    """For lists of types that lie end to end: a key for each, and the distinct lists. The empty one is first."""
+    starts = _starts(counts)
+    ends = starts + counts
     # Most lists are empty or have one type, and need no search for their like.
     labels: list[list[str]] = [[], *([name] for name in names)]
     label_of_list = np.zeros(len(counts), np.intp)
@@ -200,4 +236,4 @@ def _distinct_lists(keys: Numbers, counts: Numbers, names: list[str]) -> Labels:
     every = np.array(names, object)[keys].tolist()
     spans = zip(starts[longer[firsts]].tolist(), ends[longer[firsts]].tolist(), strict=True)
     labels += [every[start:end] for start, end in spans]
-    return Labels(label_of_list, labels)
+    return label_of_list, labels
