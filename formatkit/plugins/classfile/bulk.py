@@ -31,7 +31,13 @@ if TYPE_CHECKING:
     Numbers = NDArray[np.intp]
 
 _MINOR_AT, _MAJOR_AT, _COUNT_AT, _POOL_AT = 4, 6, 8, 10
-_SMALLEST_CONSTANT = 3
+# From the access flags of a class, of a field or method, the start of an attribute, and the body of a Code.
+_THIS_AT, _SUPER_AT, _INTERFACE_COUNT_AT = 2, 4, 6
+_ATTRIBUTE_COUNT_AT, _MEMBER_HEAD_SIZE = 6, 8
+_LENGTH_AT, _BODY_AT = 2, 6
+_CODE_LENGTH_AT, _CODE_AT = 4, 8
+_HANDLER_SIZE = 8
+_TEXT_AT = _SMALLEST_CONSTANT = 3
 # A walk that leaves the last class stops in these zeros, since no constant is longer.
 _PADDING = bytes(_SMALLEST_CONSTANT + 0xFFFF + 8)
 # The classes are copied, and their positions kept in 32 bits.
@@ -90,8 +96,8 @@ class Classes:
         self._flags_at = self._constants[self._first_slots + self._counts].astype(np.intp)
         _require(self._flags_at > 0)
         every = np.arange(len(files))
-        self.names = self.class_name(every, self.u2(self._flags_at + 2))
-        superclasses = self.u2(self._flags_at + 4)
+        self.names = self.class_name(every, self.u2(self._flags_at + _THIS_AT))
+        superclasses = self.u2(self._flags_at + _SUPER_AT)
         self.class_name(every[superclasses > 0], superclasses[superclasses > 0])
 
     def u2(self, positions: Numbers) -> Numbers:
@@ -111,7 +117,7 @@ class Classes:
     def texts(self, positions: Numbers) -> tuple[Numbers, list[str]]:
         """The strings of the Utf8 constants that lie there: a key for each, and the distinct strings."""
         constants, constant_of_text = np.unique(positions, return_inverse=True)
-        starts = constants + 3
+        starts = constants + _TEXT_AT
         spans = zip(starts.tolist(), (starts + self.u2(constants + 1)).tolist(), strict=True)
         data, key_of = self.data, defaultdict[bytes, int](count().__next__)
         keys = np.array([key_of[data[start:end]] for start, end in spans], np.intp)
@@ -121,10 +127,10 @@ class Classes:
     def stack_map_tables(self) -> Tables:
         """Those that a VM would read, in the order of the files."""
         class_of_method, methods = self._methods()
-        of_methods, _ = self._attributes(class_of_method, methods + 6)
+        of_methods, _ = self._attributes(class_of_method, methods + _ATTRIBUTE_COUNT_AT)
         code = self._named(of_methods, b"Code")
-        code_ends = code.start + 8 + self._u4(code.start + 4)
-        handlers_end = code_ends + 2 + 8 * self.u2(code_ends)
+        code_ends = code.start + _CODE_AT + self._u4(code.start + _CODE_LENGTH_AT)
+        handlers_end = code_ends + 2 + _HANDLER_SIZE * self.u2(code_ends)
         of_code, ends = self._attributes(class_of_method[code.owner], handlers_end)
         _require(ends == code.end)
         tables = self._named(of_code, b"StackMapTable")
@@ -205,13 +211,13 @@ class Classes:
             owners = np.flatnonzero(counts > number)
             headers = ends[owners]
             names = self.constant(of_class[owners], self.u2(headers), UTF8)
-            ends[owners] = headers + 6 + self._u4(headers + 2)
-            steps.append((owners, names, headers + 6, ends[owners]))
+            ends[owners] = headers + _BODY_AT + self._u4(headers + _LENGTH_AT)
+            steps.append((owners, names, headers + _BODY_AT, ends[owners]))
         return Attributes._make(map(np.concatenate, zip(*steps, strict=True))), ends
 
     def _named(self, attributes: Attributes, name: bytes) -> Attributes:
         as_long = np.flatnonzero(self.u2(attributes.name + 1) == len(name))
-        texts = self._at_every_byte(f"S{len(name)}")[attributes.name[as_long] + 3]
+        texts = self._at_every_byte(f"S{len(name)}")[attributes.name[as_long] + _TEXT_AT]
         chosen = as_long[texts == name]
         return Attributes._make(column[chosen] for column in attributes)
 
@@ -223,13 +229,14 @@ def _require(conditions: NDArray[np.bool_]) -> None:
 
 def _methods_in(data: bytes, flags_at: int, end: int) -> list[int]:
     """Where the methods of one class lie. Few classes have many, so steps in all classes at once would not pay."""
-    position = flags_at + 8 + 2 * ((data[flags_at + 6] << 8) | data[flags_at + 7])
-    _, position = _members_at(data, position)
+    position = flags_at + _INTERFACE_COUNT_AT
+    interface_count = (data[position] << 8) | data[position + 1]
+    _, position = _members_at(data, position + 2 + 2 * interface_count)
     methods, position = _members_at(data, position)
     attribute_count = (data[position] << 8) | data[position + 1]
     position += 2
     for _ in range(attribute_count):
-        position += 6 + _u4(data, position + 2)[0]
+        position += _BODY_AT + _u4(data, position + _LENGTH_AT)[0]
     if position > end:
         raise Unusual
     return methods
@@ -244,8 +251,8 @@ def _members_at(data: bytes, position: int) -> tuple[list[int], int]:
         members.append(position)
         # Most have one attribute. The bytes of its length are there even if it is not: more of the class follows.
         attributes_left, length = _count_and_first_length(data, position)
-        position += 14 + length if attributes_left else 8
+        position += (_MEMBER_HEAD_SIZE + _BODY_AT + length) if attributes_left else _MEMBER_HEAD_SIZE
         while attributes_left > 1:
-            position += 6 + _u4(data, position + 2)[0]
+            position += _BODY_AT + _u4(data, position + _LENGTH_AT)[0]
             attributes_left -= 1
     return members, position

@@ -78,12 +78,14 @@ def read_frames(pack: PackedStackMaps) -> FrameColumns | None:
     if (counts > sizes).any():
         return None
     chains = _Chains(tables.frame_ends())
+    # A fault leads nowhere, so frames that end just where their table does have none.
     if (chains.after(starts + COUNT_SIZE, counts) != starts + sizes).any():
         return None
     frames = chains.along(starts + COUNT_SIZE, counts)
     table = _owners(counts)
     if (types := _locals_and_stacks(pack, tables, table, frames)) is None:
         return None
+    # The sum runs through all tables, so each takes off what came before it.
     totals = np.concatenate([[0], np.cumsum(tables.offset_deltas(frames) + 1)])
     pcs = totals[1:] - totals[_starts(counts)][table] - 1
     return FrameColumns(table, frames - starts[table], pcs, tables.u1[frames], *types)
