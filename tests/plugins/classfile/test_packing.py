@@ -26,6 +26,7 @@ SOUND = {
 UNUSUAL = {
     "an empty file": b"",
     "cut short": FRAMES[:-1],
+    "a pool of no slots": FRAMES[:8] + u2(0) + FRAMES[10:],
     "an unknown version": Class(version=99).method("run()V", "return", frames={0: ("", "")}),
     "no such minor version": FRAMES[:4] + u2(5) + FRAMES[6:],
     "256 locals": Class().method("run()V", "return", frames={0: ("int " * 256, "")}),
@@ -91,6 +92,10 @@ def test_unusual_classes_are_read_one_by_one(read_in_bulk, any_walk, shape):
 
 def test_a_member_that_is_not_read_keeps_its_finding(read_in_bulk):
     assert not read_in_bulk([FRAMES, FRAMES + b"\0"], limits=formatkit.Limits(string=len(FRAMES)))
+
+
+def test_a_huge_class_is_not_copied(read_in_bulk):
+    assert not read_in_bulk([FRAMES + bytes(bulk._MOST_BYTES)])
 
 
 def test_rows_keep_their_order_when_only_some_packs_are_sound(read_in_bulk, monkeypatch):
