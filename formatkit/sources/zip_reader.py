@@ -4,18 +4,9 @@ from __future__ import annotations
 
 import struct
 import zipfile
+import zlib
 from collections.abc import Callable
 from itertools import pairwise
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import zlib
-else:
-    try:
-        # Inflating is the largest part of listing a jar, and ISA-L takes a third less time over it.
-        from isal import isal_zlib as zlib
-    except ImportError:
-        import zlib
 
 ReadAt = Callable[[int, int], bytes]
 """Gives the bytes of the zip at an offset, up to a size."""

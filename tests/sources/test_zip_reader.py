@@ -3,20 +3,13 @@
 import io
 import random
 import zipfile
-import zlib
 
 import pytest
 
-from formatkit.sources import zip_reader
 from formatkit.sources.zip_reader import QuickReader
 from formatkit.sources.zipped import ZIP_ERRORS
 
 MEMBERS = {"a/One.class": b"one " * 30, "größe": b"two", "empty": b""}
-
-
-@pytest.fixture(autouse=True, params=[zip_reader.zlib, zlib], ids=["as installed", "zlib"])
-def inflater(request, monkeypatch):
-    monkeypatch.setattr(zip_reader, "zlib", request.param)
 
 
 def zipped(members, method):
