@@ -12,7 +12,7 @@ from formatkit.model import export
 from formatkit.model.column import Column
 from formatkit.model.finding import Finding
 from formatkit.model.listing import Listing
-from formatkit.model.table import Table
+from formatkit.model.table import Table, mapped
 from formatkit.model.text import plural, printable
 
 _ROWS_SHOWN = 50
@@ -100,7 +100,7 @@ def _write_aligned(table: Table, widest: int | None, console: Console) -> None:
             text = printable(column.text(value)) or "-"
             return text if widest is None or len(text) <= widest else text[: widest - 1] + "…"
 
-        cells = [column.name, *table.cells(column.name).mapped(cell)]
+        cells = [column.name, *mapped(table, column.name, cell)]
         width = max(map(len, cells))
         return [cell.rjust(width) if column.kind == "integer" else cell.ljust(width) for cell in cells]
 

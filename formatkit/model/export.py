@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from formatkit.model import cells
+    from formatkit.model import table as tables
     from formatkit.model.table import Table
 else:
     cells = lazy.module("formatkit.model.cells")
+    tables = lazy.module("formatkit.model.table")
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _PAGE = 0x1000
@@ -43,7 +45,7 @@ def write_json_lines(table: Table, stream: TextIO) -> None:
         pieces = []
         for position, column in enumerate(table.columns):
             key = ("," if position else "{") + encode(column.name) + ":"
-            pieces += _members(key, column, batch.cells(column.name))
+            pieces += _members(key, column, batch)
         width = len(pieces) + 1
         parts = ["}\n"] * (width * len(batch))
         for position, piece in enumerate(pieces):
@@ -51,16 +53,16 @@ def write_json_lines(table: Table, stream: TextIO) -> None:
         stream.write("".join(parts))
 
 
-def _members(key: str, column: Column, stored: cells.Cells) -> list[list[str]]:
+def _members(key: str, column: Column, batch: Table) -> list[list[str]]:
     """The key with each cell's value, in one piece or two."""
-    if isinstance(stored, cells.Numbers) and stored.numbers.dtype.kind in "iu":
+    if (stored := tables.integers(batch, column.name)) is not None:
         template, null = key.replace("%", "%%"), f"{key}null"
         if column.kind == "address":
             return _addresses(template, null, stored)
         return [stored.formatted(f"{template}%d", null)]
     if column.kind in ("address", "record"):
-        return [stored.mapped(lambda value: key + _quick_encode(column.json(value)))]
-    return [stored.mapped(lambda value: key + _quick_encode(value))]
+        return [tables.mapped(batch, column.name, lambda value: key + _quick_encode(column.json(value)))]
+    return [tables.mapped(batch, column.name, lambda value: key + _quick_encode(value))]
 
 
 def _addresses(template: str, null: str, stored: cells.Numbers) -> list[list[str]]:
@@ -101,7 +103,7 @@ def write_csv(table: Table, stream: TextIO, header: bool = True) -> None:
     if header:
         writer.writerow(table.names)
     for batch in table.batches():
-        texts = [batch.cells(column.name).mapped(partial(_csv_cell, column)) for column in table.columns]
+        texts = [tables.mapped(batch, column.name, partial(_csv_cell, column)) for column in table.columns]
         writer.writerows(zip(*texts, strict=True))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from types import NoneType
 from typing import TYPE_CHECKING, Any, overload
 
 from formatkit.errors import UsageError
@@ -25,6 +26,15 @@ Row = dict[str, Any]
 
 _ROWS_A_BATCH = 8192
 _ROWS_IN_REPR = 5
+# Importing numpy takes longer than writing so many rows without it.
+_MOST_PLAIN = 2000
+_PLAIN_TYPES: dict[str, set[type]] = {
+    "address": {int, NoneType},
+    "integer": {int, NoneType},
+    "boolean": {bool, NoneType},
+    "text": {str, NoneType},
+    "list": {list, NoneType},
+}
 
 
 class Table:
@@ -49,7 +59,7 @@ class Table:
         lengths = {len(cells) for cells in self._data.values() if not callable(cells)}
         if len(lengths) > 1:
             raise ValueError(f"the columns differ in length: {sorted(lengths)}")
-        self._length = lengths.pop() if lengths else len(self.cells(self.columns[0].name))
+        self._length = lengths.pop() if lengths else len(self._given(self.columns[0].name))
 
     @classmethod
     def from_rows(
@@ -67,7 +77,7 @@ class Table:
     @classmethod
     def join(cls, tables: Sequence[Table]) -> Table:
         """The rows of one or more tables that have the same columns, one after the other."""
-        data = {name: joined([table.cells(name) for table in tables]) for name in tables[0].names}
+        data = {name: _joined(tables, name) for name in tables[0].names}
         findings = [finding for table in tables for finding in table.findings]
         notes = dict.fromkeys(note for table in tables for note in table.notes)
         return cls(tables[0].columns, data, findings, notes)
@@ -85,10 +95,8 @@ class Table:
     def cells(self, name: str) -> Cells:
         """One column as it is stored."""
         column = self.column(name)
-        data = self._data[name]
-        if not isinstance(data, Cells):
-            data = self._data[name] = _as_cells(column, data() if callable(data) else data)
-        return data
+        cells = self._data[name] = _as_cells(column, self._given(name))
+        return cells
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """A numpy array for each column, as `pandas.DataFrame` takes them.
@@ -106,7 +114,7 @@ class Table:
     def select(self, *names: str) -> Table:
         """Only these columns, in that order."""
         columns = [self.column(name) for name in dict.fromkeys(names)]
-        return Table(columns, {name: partial(self.cells, name) for name in names}, self.findings, self.notes)
+        return Table(columns, {name: partial(self._stored, name) for name in names}, self.findings, self.notes)
 
     def where(self, *conditions: str) -> Table:
         """The rows that meet all conditions, each like "state=live", "class!=java/*" or "size>4096"."""
@@ -161,8 +169,42 @@ class Table:
             lines.append("  " + printable("  ".join(cells)))
         return "\n".join(lines + ["  …"] * (len(self) > _ROWS_IN_REPR))
 
-    def _take_cells(self, name: str, indexes: Indexes) -> Cells:
+    def _given(self, name: str) -> ColumnData:
+        data = self._data[name]
+        if callable(data):
+            data = self._data[name] = data()
+        return data
+
+    def _stored(self, name: str) -> Cells | list[Any]:
+        """A column's Cells or, if it was given as a short list of plain values, that list, which needs no numpy."""
+        data, types = self._given(name), _PLAIN_TYPES.get(self.column(name).kind)
+        if type(data) is list and len(data) <= _MOST_PLAIN and types and set(map(type, data)) <= types:
+            return data
+        return self.cells(name)
+
+    def _take_cells(self, name: str, indexes: Indexes) -> Cells | list[Any]:
+        if isinstance(indexes, slice) and isinstance(stored := self._stored(name), list):
+            return stored[indexes]
         return self.cells(name).take(indexes)
+
+
+def mapped(table: Table, name: str, convert: Callable[[Any], Any]) -> list[Any]:
+    """`convert` of each cell of a column."""
+    stored = table._stored(name)
+    return list(map(convert, stored)) if isinstance(stored, list) else stored.mapped(convert)
+
+
+def integers(table: Table, name: str) -> Numbers | None:
+    """A column, if it is held as an array of integers."""
+    stored = table._stored(name)
+    return stored if isinstance(stored, Numbers) and stored.numbers.dtype.kind in "iu" else None
+
+
+def _joined(tables: Sequence[Table], name: str) -> Cells | list[Any]:
+    lists = [stored for table in tables if isinstance(stored := table._stored(name), list)]
+    if len(lists) == len(tables):
+        return [value for part in lists for value in part]
+    return joined([table.cells(name) for table in tables])
 
 
 def _as_cells(column: Column, data: ColumnData) -> Cells:

@@ -17,18 +17,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
-from formatkit import host, lazy
+from formatkit import folders, host, lazy
 from formatkit.errors import InputError, UsageError
 from formatkit.model.text import parse_integer
 from formatkit.progress import Progress
 
-# Every core and jar imports this module, and few need the cache, so its libraries are imported on use.
+# Every core and jar imports this module, and few need the cache, so its lock is imported on use.
 if TYPE_CHECKING:
     import filelock
-    import platformdirs
 else:
     filelock = lazy.module("filelock")
-    platformdirs = lazy.module("platformdirs")
 
 _RECORD_VERSION = 2
 _DEFAULT_CAPACITY = 20 << 30
@@ -73,8 +71,7 @@ class Cache:
     """The cache that FORMATKIT_CACHE_DIR and FORMATKIT_CACHE_SIZE describe."""
 
     def __init__(self) -> None:
-        chosen = os.environ.get("FORMATKIT_CACHE_DIR")
-        self.folder = (Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("formatkit")) / "dumps"
+        self.folder = folders.cache() / "dumps"
         try:
             self.capacity = parse_integer(os.environ.get("FORMATKIT_CACHE_SIZE") or str(_DEFAULT_CAPACITY))
         except UsageError as error:

@@ -1,12 +1,15 @@
 """What a command does not load."""
 
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.specimens import HOTSPOT, OPENJ9
 
+CLASS = shlex.quote(str(Path(__file__).parents[1] / "data/Frames.class"))
 HEAVY = {"numpy", "PySide6", "kaitaistruct", "ruamel"}
 PROGRAM = "import sys, formatkit.cli.main as m; print(m.main(sys.argv[1:]), *sys.modules, file=sys.stderr)"
 
@@ -18,9 +21,9 @@ def loaded_by(*arguments):
     return set(modules)
 
 
-@pytest.mark.parametrize("command", ["formats", "info sample:"])
+@pytest.mark.parametrize("command", ["formats", "info sample:", "list {} stackmap", "list {} stackmap --json"])
 def test_nothing_heavy(command):
-    assert not HEAVY & loaded_by(*command.split())
+    assert not HEAVY & loaded_by(*shlex.split(command.format(CLASS)))
 
 
 @pytest.mark.parametrize("name", [*HOTSPOT, *OPENJ9])

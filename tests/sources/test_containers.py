@@ -162,7 +162,7 @@ def test_members_never_leave_the_cache(tmp_path, packed_by_jpackcore, monkeypatc
     path = save_zip(tmp_path / "core.zip", packed_by_jpackcore)
     before = set(tmp_path.rglob("*"))
     assert opened(path) == (["zip"], DATA, "")
-    made = {new for new in set(tmp_path.rglob("*")) - before if new.is_file()}
+    made = {new for new in set(tmp_path.rglob("*")) - before if new.is_file() and not new.match("plugins-*.json")}
     assert {new.parent for new in made} == {tmp_path / "cache" / "dumps"}
     assert not os.path.exists(LIBRARY_PATH)
 

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
-from formatkit import MEMBER, Finding, Input, Labels, Options, Table
+from formatkit import MEMBER, Finding, Input, Labels, Options, Table, lazy
 from formatkit.lazy import numpy as np
 from formatkit.plugins.stackmap import StackMaps
-from formatkit.plugins.stackmap.bulk import read_frames
 from formatkit.plugins.stackmap.decoder import raw_table
 from formatkit.plugins.stackmap.frames import FRAME_KINDS, Frames, Types, surplus
 from formatkit.plugins.stackmap.provider import Dialect, PackedStackMaps, StackMap, providers
 
+if TYPE_CHECKING:
+    from formatkit.plugins.stackmap import bulk
+else:
+    bulk = lazy.module("formatkit.plugins.stackmap.bulk")
+
 _FRAMES_A_BATCH = 16_384
+_FEW_FRAMES = 1000
 
 
 def batches(input: Input, options: Options) -> Iterator[Table]:
@@ -46,7 +52,7 @@ def _tables_and_rows(input: Input, dialect: Dialect) -> Iterator[StackMap | Find
 
 
 def _unpacked(input: Input, pack: PackedStackMaps) -> Iterable[StackMap | Finding | Table]:
-    if (frames := read_frames(pack)) is None:
+    if (frames := bulk.read_frames(pack)) is None:
         return pack.one_by_one()
     data = {
         "at": pack.at[frames.table] + frames.offset.astype(np.uint64),
@@ -55,6 +61,7 @@ def _unpacked(input: Input, pack: PackedStackMaps) -> Iterable[StackMap | Findin
         "signature": pack.signature.take(frames.table),
         "member": pack.member.take(frames.table),
         "pc": frames.pc,
+        "kind": Labels(frames.frame_type, FRAME_KINDS),
         "frame_type": frames.frame_type,
         "locals": frames.locals,
         "stack": frames.stack,
@@ -83,27 +90,34 @@ class _Batch:
 
     def rows(self, input: Input) -> Table:
         frames, tables = self.frames, self.tables
-        table_of = np.repeat(np.arange(len(tables)), np.diff(self._ends))
+        table_of = [number for number, (start, end) in enumerate(pairwise(self._ends)) for _ in range(end - start)]
         data = {
-            "at": np.array(frames.at, np.uint64),
-            "class": Labels(table_of, [table.class_name for table in tables]),
-            "method": Labels(table_of, [table.method for table in tables]),
-            "signature": Labels(table_of, [table.signature for table in tables]),
-            "member": Labels(table_of, [table.member for table in tables]),
-            "pc": np.array(frames.pc, np.int64),
-            "frame_type": np.array(frames.frame_type, np.int64),
+            "at": frames.at,
+            "class": _labels(table_of, [table.class_name for table in tables]),
+            "method": _labels(table_of, [table.method for table in tables]),
+            "signature": _labels(table_of, [table.signature for table in tables]),
+            "member": _labels(table_of, [table.member for table in tables]),
+            "pc": frames.pc,
+            "kind": _labels(frames.frame_type, FRAME_KINDS),
+            "frame_type": frames.frame_type,
             "locals": _type_lists(frames.locals),
             "stack": _type_lists(frames.stack),
         }
         return _rows(input, data, frames.findings)
 
 
-def _type_lists(cells: list[Types]) -> Labels:
-    distinct = list(dict.fromkeys(cells))
-    key_of = {types: key for key, types in enumerate(distinct)}
-    return Labels(np.fromiter(map(key_of.__getitem__, cells), np.intp, len(cells)), lambda key: list(distinct[key]))
+def _labels(keys: list[int], labels: Sequence[Any]) -> Labels | list[Any]:
+    """The few frames of one class need no numpy."""
+    if len(keys) <= _FEW_FRAMES:
+        return [labels[key] for key in keys]
+    return Labels(np.array(keys, np.intp), labels)
+
+
+def _type_lists(cells: list[Types]) -> Labels | list[Any]:
+    key_of = {types: key for key, types in enumerate(dict.fromkeys(cells))}
+    return _labels(list(map(key_of.__getitem__, cells)), list(map(list, key_of)))
 
 
 def _rows(input: Input, data: dict[str, Any], findings: Iterable[Finding] = ()) -> Table:
     columns = [column for column in StackMaps.columns if input.source.archive or column != MEMBER]
-    return Table(columns, data | {"kind": Labels(data["frame_type"], FRAME_KINDS)}, findings)
+    return Table(columns, data, findings)

@@ -55,7 +55,8 @@ class HotSpot(Describer, LayoutProvider, StackMapProvider):
         return vm.layouts if vm else None
 
     def applies(self, input: Input) -> bool:
-        return hotspot.find(input) is not None
+        # Every listing of a class file asks this, and need not load the VM's library.
+        return input.source.process is not None and hotspot.find(input) is not None
 
     def unavailable(self, input: Input) -> str | None:
         return hotspot.require(input).layouts.lacking((*CLASS_FIELDS, *_STACK_MAP_FIELDS))
