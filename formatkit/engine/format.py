@@ -37,6 +37,8 @@ class Format:
     """A heavy format, such as one that walks a heap, is listed or checked only when it is asked for by name."""
     reads_user_data: bool | None = None
     """Whether it may read a heap, a stack or the environment. A snapshot takes only formats that say False."""
+    reads_registers: bool = False
+    """Whether it needs every thread's registers. They are user data, so a snapshot has them only with such a format."""
     named_by: tuple[str, ...] = ()
     """The columns whose text, joined by dots, names an instance to go to. By default a column "name", if it has one."""
     views: tuple[View, ...] = ()

@@ -12,6 +12,7 @@ from typing import BinaryIO, TextIO, cast
 
 from formatkit.engine import opening
 from formatkit.engine.format import Describer, Format
+from formatkit.engine.found_symbols import found_symbols
 from formatkit.engine.input import Input
 from formatkit.engine.saving import replacing
 from formatkit.errors import FormatkitError, PluginError, UsageError
@@ -47,8 +48,11 @@ def write_snapshot(input: Input, path: Path, include: Sequence[str], keep_argume
         kept = _copy(input.memory, [*ranges, *needed])
         _blank(kept, secrets)
         reported = chosen.info().crash if input.settings.hs_err else source.crash
-        process = _reduced(source.process, keep_arguments)
-        note = snapshot_note.pack(snapshot_note.Original.of(source, reported, process.command_line))
+        process = source.process if keep_arguments else _without_arguments(source.process)
+        if not any(format.reads_registers for format in chosen.formats()):
+            process = _without_registers(process)
+        original = snapshot_note.Original.of(source, reported, process.command_line, found_symbols(chosen))
+        note = snapshot_note.pack(original)
         compression = compressed.SUFFIXES.get(path.suffix.lower())
         input.progress("writing the snapshot", 0, None)
         with compressed.wrap(file, compression, "wb") if compression else nullcontext(file) as stream:
@@ -182,16 +186,19 @@ def _blank(kept: Memory, secrets: list[range]) -> None:
             kept.write(region.start, blank[region.start - secret.start : region.end - secret.start])
 
 
-def _reduced(process: Process, keep_arguments: bool) -> Process:
+def _without_registers(process: Process) -> Process:
     """Registers hold the program's data. Of all threads but the one with the signal, only the pc and sp stay."""
     others = [
         replace(thread, registers=tuple(value if value in (thread.pc, thread.sp) else 0 for value in thread.registers))
         for thread in process.threads[1:]
     ]
+    return replace(process, threads=[*process.threads[:1], *others])
+
+
+def _without_arguments(process: Process) -> Process:
     # The notes join the arguments with spaces, so nothing says where a value ends and the next option starts.
     program, _, arguments = (process.command_line or "").partition(" ")
-    command_line = f"{program} {_BLANK}" if arguments and not keep_arguments else process.command_line
-    return replace(process, threads=[*process.threads[:1], *others], command_line=command_line)
+    return replace(process, command_line=f"{program} {_BLANK}") if arguments else process
 
 
 def _differences(input: Input, path: Path, answers: dict[str, object]) -> list[str]:

@@ -17,6 +17,7 @@ from formatkit.errors import BadDataError, FaultError, is_missing
 from formatkit.model.source import Thread
 from formatkit.native.eh_frame import EhFrame, Row, Rule, evaluate
 from formatkit.native.modules import Module, modules
+from formatkit.sources.snapshot_source import mapping_at
 
 REGISTERS = "registers"
 SIGNAL_CONTEXT = "signal context"
@@ -402,7 +403,7 @@ class _Unwinder:
             is_on_stack = pointer in stack
         else:
             # After an overflow the sp is in the guard pages, which are a mapping of their own.
-            region = self._memory.region_at(pointer)
+            region = mapping_at(self._input.source, pointer)
             is_on_stack = region is not None and region.start < frame.sp + _LARGEST_GUARD
         if not is_on_stack or pointer < frame.sp or pointer % self._memory.word_size:
             raise BadDataError(f"the {what} {pointer:#x} does not point up the stack from {frame.sp:#x}", frame.sp)
@@ -423,4 +424,5 @@ class _Unwinder:
     def _left_signal_stack(self, frame: NativeFrame, caller: NativeFrame, stack: range | None) -> bool:
         if stack is not None:
             return frame.sp not in stack and caller.sp in stack
-        return self._memory.region_at(caller.sp) not in (None, self._memory.region_at(frame.sp))
+        source = self._input.source
+        return mapping_at(source, caller.sp) not in (None, mapping_at(source, frame.sp))

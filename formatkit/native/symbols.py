@@ -13,6 +13,7 @@ from posixpath import basename, splitext
 from typing import NamedTuple, NoReturn
 
 from formatkit import architectures, lazy
+from formatkit.engine.found_symbols import found_symbols
 from formatkit.engine.input import Input
 from formatkit.errors import BadDataError, FaultError, FormatkitError
 from formatkit.memory.backing import FileBacking
@@ -23,6 +24,7 @@ from formatkit.native.library import Library
 from formatkit.native.modules import Module, modules
 from formatkit.sources import elf
 from formatkit.sources.matching import Candidate, Matcher
+from formatkit.sources.snapshot_source import NamedRange, stored_symbol
 from formatkit.sources.sysroot import Finder
 
 _pycxxfilt = lazy.module("pycxxfilt")
@@ -162,15 +164,21 @@ class _Symbols:
         if (module := self._modules.at(inside)) is None:
             return None
         nameless = Symbol(module.path, address - module.base, None, 0)
-        if (library := module.library) is None or not 0 <= inside - library.bias < (1 << 64):
+        if (found := stored_symbol(self._input.source, inside) or self._in_table(module, inside)) is None:
             return nameless
+        found_symbols(self._input).add(found)
+        return nameless._replace(name=found.name, offset=address - found.start)
+
+    def _in_table(self, module: Module, address: int) -> NamedRange | None:
+        if (library := module.library) is None or not 0 <= address - library.bias < (1 << 64):
+            return None
         if module not in self._tables:
             symbols = self._symtab(module, library) or _dynamic_symbols(library)
             self._tables[module] = _Table(self._input, symbols) if symbols else None
         table = self._tables[module]
-        if table is None or (found := table.containing(inside - library.bias)) is None:
-            return nameless
-        return nameless._replace(name=demangled(found.name), offset=address - library.bias - found.start)
+        if table is None or (found := table.containing(address - library.bias)) is None:
+            return None
+        return NamedRange(library.bias + found.start, found.size, demangled(found.name))
 
     def _symtab(self, module: Module, library: Library) -> elf.Symbols | None:
         build_id = None

@@ -16,6 +16,7 @@ from formatkit.model.text import byte_count
 from formatkit.sources import arguments, core_notes, elf, link_map, snapshot_note
 from formatkit.sources.filling import CUT_OFF, LEFT_OUT, fill_holes
 from formatkit.sources.raw import raw_file
+from formatkit.sources.snapshot_source import SnapshotSource
 
 _WHOLE_FILE = "get the whole file, and check `ulimit -c` and the free space where it was written"
 
@@ -51,14 +52,15 @@ def _open(file: FileBacking, header: elf.Header, opening: Opening) -> Source:
     regions = regions.covered_with(_missing_regions(file, loads, process)).covered_with(held)
     memory = Memory.from_regions(regions, header.endian, header.word_size)
     arch = architectures.name_of_elf(header.machine, header.word_size, header.endian)
-    source = Source("elf-core", memory, None, arch, process)
+    kind = SnapshotSource if original else Source
+    source = kind("elf-core", memory, None, arch, process)
     source.file = file
     source.resources.callback(file.close)
     if lack := _truncation(file, segments, count):
         source.missing.append(lack)
     if header.segment_count == elf.PN_XNUM > count:
         source.warnings.append(f"the ELF header's count of segments is damaged; {count:,} were found")
-    if original:
+    if original and isinstance(source, SnapshotSource):
         original.restore(source)
     else:
         if not core_notes.files_are_sound(header, notes, process):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
@@ -16,11 +17,10 @@ from formatkit.memory.regions import ADDRESS_LIMIT, Region
 from formatkit.model.export import hex_or_none
 from formatkit.model.source import Crash, Lack, MappedFile, Source
 from formatkit.sources.elf import PERMISSIONS, Note
+from formatkit.sources.snapshot_source import NOT_KEPT, NamedRange, SnapshotSource, mapping_at
 
 OWNER = b"FORMATKIT"
 VERSION = 1
-
-_NOT_KEPT = "left out of the snapshot"
 
 
 @dataclass
@@ -29,6 +29,7 @@ class Original:
 
     `outline` is every address that it had, each with why it is absent now. `crash` is from a report beside it.
     `command_line` stands in for the one in the process's note, which has room for 79 bytes.
+    `symbols` are those that the formats looked up, in files that the snapshot's reader may not have.
     """
 
     outline: list[Region] = field(default_factory=list)
@@ -36,21 +37,28 @@ class Original:
     warnings: list[str] = field(default_factory=list)
     crash: Crash | None = None
     command_line: str | None = None
+    symbols: list[NamedRange] = field(default_factory=list)
 
     @classmethod
-    def of(cls, source: Source, crash: Crash | None, command_line: str | None) -> Original:
+    def of(
+        cls, source: Source, crash: Crash | None, command_line: str | None, symbols: Iterable[NamedRange] = ()
+    ) -> Original:
         outline: list[Region] = []
         files = sorted(source.process.files if source.process else (), key=attrgetter("start"))
         for start, end, backing, _, label, permissions, why in source.memory.regions():
             # The pieces that an earlier snapshot kept have no label, and would not join the holes around them.
             label = label or _path_at(files, start)
-            region = Region(start, end, None, 0, label, permissions, _NOT_KEPT if backing else why)
-            if outline and outline[-1]._replace(start=outline[-1].end, end=end) == region:
+            region = Region(start, end, None, 0, label, permissions, NOT_KEPT if backing else why)
+            # Two mappings stay apart though they look alike, since one may be a stack, whose end must be known.
+            continues_mapping = (mapping_at(source, start) or region).start < start
+            if continues_mapping and outline and outline[-1]._replace(start=outline[-1].end, end=end) == region:
                 region = region._replace(start=outline.pop().start)
             outline.append(region)
-        return cls(outline, source.missing, source.warnings, crash, command_line)
+        return cls(outline, source.missing, source.warnings, crash, command_line, sorted(symbols))
 
-    def restore(self, source: Source) -> None:
+    def restore(self, source: SnapshotSource) -> None:
+        source.outline = self.outline
+        source.symbols = self.symbols
         source.missing += self.missing
         source.warnings += self.warnings
         source.crash = self.crash
@@ -74,6 +82,7 @@ def pack(original: Original) -> Note:
         # Where there is a pc, the snapshot places it itself.
         "crash_remarks": crash and [crash.where if crash.pc is None else None, crash.cause],
         "command_line": original.command_line,
+        "symbols": [[f"{start:#x}", f"{start + size:#x}", name] for start, size, name in original.symbols],
     }
     return Note(OWNER, VERSION, json.dumps(document, separators=(",", ":")).encode())
 
@@ -90,6 +99,7 @@ def unpack(note: Note) -> Original:
             list(map(_text, document["warnings"])),
             _crash(*document["crash"], *document.get("crash_remarks", ())) if document.get("crash") else None,
             _optional_text(document.get("command_line")),
+            sorted(_symbol(*map(_text, entry)) for entry in document.get("symbols", ())),
         )
     except (ValueError, KeyError, TypeError, RecursionError):
         return Original(warnings=["the snapshot's own note is damaged, so what it left out shows as not mapped"])
@@ -100,6 +110,10 @@ def _region(start: str, end: str, label: str, permissions: str, why: str) -> Reg
     if not 0 <= region.start < region.end <= ADDRESS_LIMIT or permissions not in ("", *PERMISSIONS):
         raise ValueError(region)
     return region
+
+
+def _symbol(start: str, end: str, name: str) -> NamedRange:
+    return NamedRange(int(start, 16), int(end, 16) - int(start, 16), name)
 
 
 def _crash(

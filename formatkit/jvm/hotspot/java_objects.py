@@ -110,7 +110,10 @@ class Oops:
     def stored_klass(self, oop: int) -> int:
         """Where an object's header says that its Klass is, whether one is there or not."""
         cell = self.klass_cell(oop)
-        stored = self._memory.integer(cell.start, len(cell))
+        return self.decode_klass(self._memory.integer(cell.start, len(cell)))
+
+    def decode_klass(self, stored: int) -> int:
+        """The address that the value of a `klass_cell` stands for."""
         if self.compact_headers:
             stored >>= self._vm.long_constants["markWord::klass_shift"]
         base, shift = self.narrow_klasses or (0, 0)

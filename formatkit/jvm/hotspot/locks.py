@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from formatkit.jvm.damage import Damage, Found, or_none
-from formatkit.jvm.hotspot.classes import all_classes
+from formatkit.jvm.hotspot.classes import all_classes, well_known_class
 from formatkit.jvm.hotspot.java_objects import oops
 from formatkit.jvm.hotspot.spaces import heap_spaces
 from formatkit.jvm.hotspot.threads import THREAD_CLASS, JvmThread, all_threads
@@ -16,6 +16,7 @@ from formatkit.jvm.hotspot.vm import Vm
 from formatkit.jvm.vm import cached
 from formatkit.lazy import numpy as np
 from formatkit.model.finding import Finding
+from formatkit.sources.snapshot_source import SnapshotSource, first_undumped
 
 _OWNABLE = "java/util/concurrent/locks/AbstractOwnableSynchronizer"
 _OWNER_FIELD = "exclusiveOwnerThread"
@@ -199,11 +200,22 @@ def owned_synchronizers(vm: Vm) -> Found[tuple[JvmThread, int]]:
     found = defaultdict(list)
     for at in _references_to(vm, list(by_oop), damage):
         lock = at - offset
-        if not or_none(objects.is_a, lock, _OWNABLE):
+        if not _may_start_an_object(vm, lock) or not or_none(objects.is_a, lock, _OWNABLE):
             continue
         if vm.memory.word(lock) & _LOCK_MASK != _FORWARDED and (owner := objects.get(lock, _OWNER_FIELD, _OWNABLE)):
             found[owner].append(lock)
     return Found([(by_oop[owner], lock) for owner in by_oop for lock in found[owner]], damage.findings)
+
+
+def _may_start_an_object(vm: Vm, address: int) -> bool:
+    """Before any field but the first lies the program's data. This only peeks, so that a snapshot keeps none of it."""
+    # One that is being read has been through this, and lacks what was peeked at.
+    if isinstance(vm.input.source, SnapshotSource):
+        return True
+    memory, cell = vm.memory, oops(vm).klass_cell(address)
+    klass = oops(vm).decode_klass(int.from_bytes(memory.peek(cell.start, len(cell)).data, memory.endian))
+    first_super = memory.peek(klass + vm.layouts.offset("Klass", "_primary_supers[0]"), memory.word_size)
+    return int.from_bytes(first_super.data, memory.endian) == well_known_class(vm, "Object")
 
 
 def _references_to(vm: Vm, targets: list[int], damage: Damage) -> Iterator[int]:
@@ -215,12 +227,16 @@ def _references_to(vm: Vm, targets: list[int], damage: Damage) -> Iterator[int]:
     stored = np.sort(np.array([max(0, target - base) >> shift for target in targets], np.uint64)).astype(dtype)
     total, done = sum(len(space.used) for space in spaces), 0
     for space in spaces if targets else ():
-        if (present := memory.present(space.used.start, len(space.used))) < len(space.used):
-            damage.record(memory.fault(space.used.start + present), "the search of the heap for locks")
+        # A snapshot has each lock that this search found in its original.
+        if (lacking := first_undumped(vm.input.source, space.used)) is not None:
+            damage.record(memory.fault(lacking), "the search of the heap for locks")
         for chunk in memory.chunks(space.used.start, space.used.stop):
             vm.input.progress("searching the heap for locks", done + chunk.address - space.used.start, total)
-            values = chunk.data[: chunk.size - chunk.size % dtype.itemsize].view(dtype)
+            # What a snapshot kept may start and end anywhere.
+            skipped = -chunk.address % dtype.itemsize
+            count = max(0, chunk.size - skipped) // dtype.itemsize
+            values = chunk.data[skipped : skipped + count * dtype.itemsize].view(dtype)
             near = np.flatnonzero((values >= stored[0]) & (values <= stored[-1]))
             hits = near[stored[np.searchsorted(stored, values[near])] == values[near]]
-            yield from (chunk.address + index * dtype.itemsize for index in hits.tolist())
+            yield from (chunk.address + skipped + index * dtype.itemsize for index in hits.tolist())
         done += len(space.used)

@@ -15,6 +15,7 @@ from formatkit.jvm.hotspot.vm import Vm
 from formatkit.jvm.hotspot.vm_error import last_words
 from formatkit.jvm.vm import cached
 from formatkit.model.source import Thread
+from formatkit.sources.snapshot_source import mapping_at
 
 THREAD_CLASS = "java/lang/Thread"
 
@@ -102,7 +103,7 @@ def thread_at(vm: Vm, address: int) -> JvmThread | None:
         if 0 <= address - each.address < size or address in (or_none(_stack_of, vm, each.address) or ()):
             (thread,) = _with_registers(vm, [_java_thread(vm, each.address, Damage())])
             return _marked(vm, thread)
-    region = vm.memory.region_at(address)
+    region = mapping_at(vm.input.source, address)
     near = (each for each in _recorded_threads(vm) if region and region.start <= (each.sp or 0) < region.end)
     others = (_marked(vm, _other_thread(vm, each)) for each in near)
     return next((thread for thread in others if address in thread.stack), None)
@@ -202,26 +203,39 @@ def _with_registers(vm: Vm, threads: list[JvmThread]) -> list[JvmThread]:
 def _other_thread(vm: Vm, recorded: Thread) -> JvmThread:
     """The VM's own are on no list that it describes. Each is found by a pointer to it on its own stack."""
     sp = recorded.sp or 0
-    for pointer in _stack_words(vm, sp):
+    for pointer in _pointers_to_owner(vm, sp):
         if sp in (stack := or_none(_stack_of, vm, pointer) or range(0)):
             thread = or_none(_with_os_thread, vm, JvmThread("vm", pointer, stack, recorded=recorded))
             if thread and thread.tid and thread.os_state:
                 return thread._replace(name=or_none(_name_of, vm, pointer))
-    region = vm.memory.region_at(sp)
+    region = mapping_at(vm.input.source, sp)
     stack = range(region.start, region.end) if region else range(0)
     return JvmThread("native", 0, stack, tid=recorded.id, recorded=recorded)
 
 
-def _stack_words(vm: Vm, sp: int) -> Iterator[int]:
-    """Those near the sp and near the stack's base that may point at a structure elsewhere."""
+def _pointers_to_owner(vm: Vm, sp: int) -> Iterator[int]:
+    """The words near the sp and near the stack's base that point at what looks like the Thread with this stack.
+
+    The others may point at anything, so the search only peeks, and a snapshot keeps nothing of what they lead to.
+    """
     memory, word = vm.memory, vm.memory.word_size
-    if (region := memory.region_at(sp)) is None or not region.present:
+    if (region := mapping_at(vm.input.source, sp)) is None:
         return
+    base_offset = vm.layouts.offset("JavaThread", "_stack_base")
+    size_offset = vm.layouts.offset("JavaThread", "_stack_size")
+
+    def is_owner(thread: int) -> bool:
+        if not memory.has(thread + base_offset):
+            return False
+        base = memory.peek(thread + base_offset, word).data
+        size = memory.peek(thread + size_offset, word).data
+        return 0 < int.from_bytes(base, memory.endian) - sp <= int.from_bytes(size, memory.endian) <= _LARGEST_STACK
+
     for start in (sp - sp % word, max(region.start, region.end - _STACK_SEARCHED)):
         data = memory.peek(start, min(_STACK_SEARCHED, region.end - start)).data
         for at in range(0, len(data) - word + 1, word):
             pointer = int.from_bytes(data[at : at + word], memory.endian)
-            if pointer and not pointer % word and not region.start <= pointer < region.end and memory.has(pointer):
+            if pointer and not pointer % word and not region.start <= pointer < region.end and is_owner(pointer):
                 memory.word(start + at)
                 yield pointer
 

@@ -156,7 +156,8 @@ def _jni_fatal_error(vm: Vm) -> list[str]:
         return []
     low = max(0, frames[0].sp - _PRINTING_DEPTH)
     if line := _JNI_FATAL_LINE.search(vm.memory.peek(low, frames[0].sp - low).data):
-        return line[0].decode(errors="backslashreplace").splitlines()
+        # It is read with its NUL, so that a snapshot has it.
+        return vm.memory.c_string(low + line.start(), len(line[0])).decode(errors="backslashreplace").splitlines()
     symbols = (native.symbol_at(vm.input, frame.pc, frame.is_return) for frame in frames)
     if any(symbol and symbol.name == "jni_FatalError" for symbol in symbols):
         return [f"{_JNI_FATAL} (the dump no longer holds its message)"]

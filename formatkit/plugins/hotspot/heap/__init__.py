@@ -61,6 +61,8 @@ class JavaObjects(HotSpotFormat):
     )
     cost = "heavy"
     reads_user_data = True
+    # Its roots are on stacks, and that of a running thread is walked from its registers.
+    reads_registers = True
     requires = (
         *CLASS_FIELDS, "Universe._collectedHeap", "CollectedHeap._reserved", "java_lang_Class._oop_size_offset",
         "ThreadLocalAllocBuffer._top", "InstanceKlass._nonstatic_oop_map_size",

@@ -39,7 +39,10 @@ _THREAD_FIELDS = (
 
 class _OfThreads(HotSpotFormat):
     reads_user_data = True
+    reads_registers = True
     requires = (*CLASS_FIELDS, *CODE_FIELDS, *_THREAD_FIELDS)
+
+    ranges = lazy.function(f"{__name__}.keeping:ranges")
 
     def unavailable(self, input: Input) -> str | None:
         if lack := super().unavailable(input):

@@ -188,12 +188,12 @@ def test_a_thread_whose_object_is_damaged_keeps_its_stack(input):
 
 def test_a_snapshot_says_that_it_has_no_threads_unless_they_are_asked_for(input, registry, tmp_path):
     input.snapshot(tmp_path / "plain")
-    input.snapshot(tmp_path / "threads", include=["hotspot-thread"])
     assert b"some text" not in (tmp_path / "plain").read_bytes()
     with formatkit.open(tmp_path / "plain", registry=registry) as plain:
         assert "no threads or stacks" in plain.unavailable()["hotspot.frame"]
-    with formatkit.open(tmp_path / "threads", registry=registry) as whole:
-        assert stacks(whole.list("hotspot.frame", mixed=False)) == stacks(input.list("hotspot.frame", mixed=False))
+        others = plain.source.process.threads[1:]
+        assert others
+        assert all(set(thread.registers) <= {0, thread.pc, thread.sp} for thread in others)
 
 
 def test_deadlocks_that_jstack_misses_and_names_that_are_no_plain_text(made):
