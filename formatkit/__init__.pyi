@@ -9,6 +9,7 @@ from .engine.console import Console as Console
 from .engine.format import Describer as Describer
 from .engine.format import Format as Format
 from .engine.format import LayoutProvider as LayoutProvider
+from .engine.format import SymbolProvider as SymbolProvider
 from .engine.glancing import Glance as Glance
 from .engine.glancing import Signature as Signature
 from .engine.input import Input as Input
@@ -109,3 +110,4 @@ from .sample import sample_path as sample_path
 from .sources.linux import signal_name as signal_name
 
 __version__: str
+from .sources.snapshot_source import NamedRange as NamedRange

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from formatkit.model.layout import Layouts
     from formatkit.model.table import Table
     from formatkit.model.views import View
+    from formatkit.sources.snapshot_source import NamedRange
 
 
 class Format:
@@ -129,3 +130,13 @@ class LayoutProvider(ABC):
     @abstractmethod
     def layouts(self, input: Input) -> Layouts | None:
         """None if the input is not of this program."""
+
+
+class SymbolProvider(ABC):
+    """A provider of the names of a process's functions and variables, which `whatis` gives after the mapping."""
+
+    reads_user_data: bool | None = None
+
+    @abstractmethod
+    def symbol(self, input: Input, address: int) -> NamedRange | None:
+        """The symbol that contains an address, if it knows one."""

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from formatkit import lazy
 from formatkit.engine import placing
-from formatkit.engine.format import Describer, Format
+from formatkit.engine.format import Describer, Format, SymbolProvider
 from formatkit.engine.results import Results
 from formatkit.errors import (
     BadDataError,
@@ -269,7 +269,7 @@ class Input:
         """Everything that contains an address, outermost first, down to the field."""
         address = _as_address(address)
         instances = self._instances_or_input(address)
-        places = [*placing.mapping(self.name, self.source, address), *instances]
+        places = [*placing.mapping(self.name, self.source, address), *self._symbols(address), *instances]
         if decodable := [place for place in instances if place.format in self.registry.formats]:
             inner = decodable[-1]
             with self.surviving(self.registry.formats[inner.format]):
@@ -423,6 +423,14 @@ class Input:
                 if description := describer.describe(self):
                     return description
         return None
+
+    def _symbols(self, address: int) -> Iterator[Place]:
+        for provider in self.registry.providers(SymbolProvider):
+            found = None
+            with self.surviving(provider):
+                found = provider.symbol(self, address)
+            if found:
+                yield placing.symbol(found, address)
 
     def _instances(self, address: int) -> builtins.list[Place]:
         answers = []

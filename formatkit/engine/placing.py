@@ -1,11 +1,15 @@
-"""The parts of an answer to `whatis`: the mapping, the order of the instances, and the field."""
+"""The parts of an answer to `whatis`: the mapping, the symbol, the order of the instances, and the field."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from formatkit.model.node import Node, Place, path_of, value_text
 from formatkit.model.source import Source
+
+if TYPE_CHECKING:
+    from formatkit.sources.snapshot_source import NamedRange
 
 _LONGEST_VALUE = 160
 
@@ -27,6 +31,11 @@ def mapping(name: str, source: Source, address: int) -> list[Place]:
     permissions = f" ({region.permissions})" if region.permissions else ""
     text = f"{label}{permissions}+{address - region.start:#x}{state}"
     return [Place(MEMORY, region.start, region.size, text, kind="mapping")]
+
+
+def symbol(found: NamedRange, address: int) -> Place:
+    """Like its mapping, a symbol is no format's instance, and has no tree."""
+    return Place(MEMORY, found.start, found.size, f"{found.name}+{address - found.start:#x}", kind="mapping")
 
 
 def mapping_briefly(source: Source, address: int) -> str | None:

@@ -55,6 +55,12 @@ class Modules:
             return None
         return self._module_of(self._files[index])
 
+    def with_bss_at(self, address: int) -> Module | None:
+        """The module whose .bss holds the address. That follows its last mapping, as memory of no file."""
+        index = bisect_right(self._starts, address) - 1
+        module = self._module_of(self._files[index]) if index >= 0 else None
+        return module if module and module.library and address in module.library.addresses else None
+
     def of_path(self, path: str) -> list[Module]:
         """Each loading of one of the `paths`."""
         return list(dict.fromkeys(map(self._module_of, self._by_path[path])))

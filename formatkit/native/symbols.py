@@ -46,12 +46,14 @@ class Symbol(NamedTuple):
     """Where an address lies: `library_offset` bytes into the file at the path `library`, as it was loaded.
 
     If a symbol contains the address, it is `offset` bytes into `name`, which is demangled and has no parameters.
+    `size` is that symbol's.
     """
 
     library: str
     library_offset: int
     name: str | None
     offset: int
+    size: int = 0
 
     def __str__(self) -> str:
         place = f"{basename(self.library)}+{self.library_offset:#x}"
@@ -59,7 +61,7 @@ class Symbol(NamedTuple):
 
 
 def symbol_at(input: Input, address: int, is_return: bool = False) -> Symbol | None:
-    """The file and the symbol that hold an address; None outside any mapped file.
+    """The file and the symbol that hold an address; None outside any mapped file and its .bss.
 
     A return address is named for the call before it, which may be the last instruction of its function.
     """
@@ -161,13 +163,13 @@ class _Symbols:
         return self._known[address, is_return]
 
     def _look_up(self, address: int, inside: int) -> Symbol | None:
-        if (module := self._modules.at(inside)) is None:
+        if (module := self._modules.at(inside) or self._modules.with_bss_at(inside)) is None:
             return None
         nameless = Symbol(module.path, address - module.base, None, 0)
         if (found := stored_symbol(self._input.source, inside) or self._in_table(module, inside)) is None:
             return nameless
         found_symbols(self._input).add(found)
-        return nameless._replace(name=found.name, offset=address - found.start)
+        return nameless._replace(name=found.name, offset=address - found.start, size=found.size)
 
     def _in_table(self, module: Module, address: int) -> NamedRange | None:
         if (library := module.library) is None or not 0 <= address - library.bias < (1 << 64):

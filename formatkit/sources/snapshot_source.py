@@ -14,7 +14,7 @@ NOT_KEPT = "left out of the snapshot"
 
 
 class NamedRange(NamedTuple):
-    """A symbol of a library, at its address in the process."""
+    """A function or a variable, at its address in the process."""
 
     start: int
     size: int

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import formatkit
 from tests.support.specimens import HOTSPOT, OPENJ9
 
 HEAVY = {"numpy", "PySide6", "kaitaistruct", "ruamel"}
@@ -26,3 +27,11 @@ def test_nothing_heavy(command):
 @pytest.mark.parametrize("name", [*HOTSPOT, *OPENJ9])
 def test_info_on_a_core_needs_no_numpy(specimen, name):
     assert not HEAVY & loaded_by("info", specimen(name).core)
+
+
+def test_the_symbol_at_an_address_needs_no_numpy(specimen):
+    core = specimen("jdk17-x64").core
+    with formatkit.open(core) as input:
+        pc = input.source.process.threads[0].pc
+    loaded = loaded_by("whatis", core, hex(pc))
+    assert ("formatkit.native.symbols" in loaded, HEAVY & loaded) == (True, set())

@@ -8,6 +8,7 @@ import pytest
 
 import formatkit
 from formatkit import native
+from formatkit.testing import run
 from tests.support.dumps import put
 from tests.support.native_cores import crashed_frames, dump, loaded_at, names, nm, tool
 
@@ -32,13 +33,36 @@ def test_each_function_has_nms_name_from_its_first_byte_to_its_last(program, cra
         functions = nm(program)
         assert "store_order" in functions
         for name, (start, size) in functions.items():
-            assert native.symbol_at(input, base + start) == (path, start, name, 0)
-            assert native.symbol_at(input, base + start + size, is_return=True) == (path, start + size, name, size)
+            assert native.symbol_at(input, base + start) == (path, start, name, 0, size)
+            after_a_call = native.symbol_at(input, base + start + size, is_return=True)
+            assert after_a_call == (path, start + size, name, size, size)
             assert native.symbol_at(input, base + start + size).name != name
         start, _ = functions["store_order"]
         assert str(native.symbol_at(input, base + start + 1)) == f"crashes+{start + 1:#x} store_order+0x1"
         assert str(native.symbol_at(input, base + 1)) == "crashes+0x1"
         assert native.symbol_at(input, input.source.process.threads[0].sp) is None
+
+
+def test_whatis_gives_nms_function_after_the_mapping(program, crash, registry):
+    core = crash("store").core
+    with formatkit.open(core, registry=registry) as input:
+        base, path = loaded_at(input, program.name)
+    start, size = nm(program)["store_order"]
+    mapping, symbol = run("whatis", core, hex(base + start + 2), "--json").rows
+    assert mapping["text"] == f"{path}+{start + 2:#x}"
+    assert symbol == {"format": "memory", "at": hex(base + start), "size": size, "text": "store_order+0x2"}
+    assert len(run("whatis", core, hex(base + 1), "--json").rows) == 1
+
+
+def test_whatis_names_a_variable_past_the_end_of_its_file(crash, registry):
+    with formatkit.open(crash("store").core, registry=registry) as input:
+        base, path = loaded_at(input, "libc.so.6")
+        in_bss = re.findall(r"^(\w+) (\w+) B (\w+)", tool("nm", "-D", "-S", path), re.MULTILINE)
+        start, size, name = max(in_bss)
+        address = base + int(start, 16)
+        assert input.source.process.file_at(address) is None
+        symbol = input.whatis(address)[1]
+        assert (symbol.at, symbol.size, symbol.text) == (address, int(size, 16), f"{name}+0x0")
 
 
 def test_exports_come_from_the_core_and_name_nothing_beyond_their_ends(specimen, registry):
@@ -66,8 +90,8 @@ def test_the_vdso_has_symbols(crash, registry, tmp_path):
         at_sysinfo_ehdr = 33
         region = input.memory.region_at(input.source.process.auxv[at_sysinfo_ehdr])
         image = put(tmp_path / "vdso.so", input.memory.read(region.start, region.size))
-        start, _ = next(place for name, place in nm(image, "-D").items() if name.startswith("getcpu"))
-        assert native.symbol_at(input, region.start + start + 1) == ("[vdso]", start + 1, "getcpu", 1)
+        start, size = next(place for name, place in nm(image, "-D").items() if name.startswith("getcpu"))
+        assert native.symbol_at(input, region.start + start + 1) == ("[vdso]", start + 1, "getcpu", 1, size)
 
 
 def test_a_file_that_is_gone_is_found_under_a_sysroot(orphan, program, registry):

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from formatkit import AT, Column, Describer, Format, Input, hookimpl, lazy
+from formatkit import AT, Column, Describer, Format, Input, SymbolProvider, hookimpl, lazy
 from formatkit.plugins import file_starts_with
 
 if TYPE_CHECKING:
-    from formatkit import Description
+    from formatkit import Description, NamedRange
 
 MAGIC = b"\x7fELF"
 
 _DECODER = f"{__name__}.decoder"
 _describe: Callable[[Input], Description] = lazy.function(f"{_DECODER}:describe")
 _has_symbols: Callable[[Input], bool] = lazy.function(f"{_DECODER}:has_symbols")
+_loaded_symbol: Callable[[Input, int], NamedRange | None] = lazy.function(f"{__name__}.loaded:symbol")
 
 _SHORTEST_HEADER = 52
 _TYPE_AT = 16
@@ -99,6 +100,13 @@ class ElfFacts(Describer):
         return _describe(input) if is_elf_file(input) else None
 
 
+class LoadedSymbols(SymbolProvider):
+    reads_user_data = False
+
+    def symbol(self, input: Input, address: int) -> NamedRange | None:
+        return _loaded_symbol(input, address) if input.source.process else None
+
+
 @hookimpl
 def register_formats(register: Callable[[Format], None]) -> None:
     register(ElfFiles())
@@ -108,3 +116,4 @@ def register_formats(register: Callable[[Format], None]) -> None:
 @hookimpl
 def register_providers(register: Callable[[object], None]) -> None:
     register(ElfFacts())
+    register(LoadedSymbols())
