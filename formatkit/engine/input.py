@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import operator
 import os
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -72,6 +73,10 @@ class Plugins(Protocol):
     def blaming(self, part: object) -> AbstractContextManager[None]: ...
 
 
+class _Recognising(threading.local):
+    is_under_way = False
+
+
 class Input:
     """A dump, file, archive or process, as `formatkit.open` gives it. Close it, or use it in `with`.
 
@@ -94,6 +99,7 @@ class Input:
         self._later_readers: weakref.WeakSet[object] = weakref.WeakSet()
         # What came to light only when a format was run.
         self._unsupported: dict[str, str] = {}
+        self._recognising = _Recognising()
 
     def __repr__(self) -> str:
         return f"<Input {self.name!r}: {' '.join(filter(None, (self.source.arch, self.source.container)))}>"
@@ -289,6 +295,12 @@ class Input:
         info.unavailable = self.unavailable()
         return info
 
+    def vm_name(self) -> str | None:
+        """The `vm` of `info`, such as "OpenJ9", at less cost. None if no describer knows it, or while one is asked."""
+        # A describer may call what asks this, such as the `require` of a VM.
+        found = None if self._recognising.is_under_way else self._recognise()
+        return found.vm if found else None
+
     def diff(
         self,
         new: Input,
@@ -418,11 +430,15 @@ class Input:
         return overview.branch(format.name, format.summary, rows, partial(self.registry.blaming, format))
 
     def _recognise(self) -> Description | None:
-        for describer in self.registry.providers(Describer):
-            with self.surviving(describer):
-                if description := describer.describe(self):
-                    return description
-        return None
+        was_under_way, self._recognising.is_under_way = self._recognising.is_under_way, True
+        try:
+            for describer in self.registry.providers(Describer):
+                with self.surviving(describer):
+                    if description := describer.describe(self):
+                        return description
+            return None
+        finally:
+            self._recognising.is_under_way = was_under_way
 
     def _symbols(self, address: int) -> Iterator[Place]:
         for provider in self.registry.providers(SymbolProvider):

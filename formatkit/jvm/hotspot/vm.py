@@ -18,6 +18,7 @@ from formatkit.jvm.vm import BaseVm
 from formatkit.model.objects import Object
 from formatkit.model.source import Lack
 
+_NAME = "HotSpot"
 _NEWEST_JDK = 28
 _LENGTH_SIZE = 4
 
@@ -123,6 +124,9 @@ def require(input: Input) -> Vm:
     """The input's HotSpot VM. InputError says why there is none."""
     if vm := find(input):
         return vm
+    if input.source.process and (other := input.vm_name()) not in (None, _NAME):
+        refusal = f"the VM in {input.name} is {other}, for which this is not supported"
+        raise InputError(f"{refusal}: it needs {_NAME}; `formatkit info` lists the formats that apply")
     if lack := why_unreadable(input):
         raise InputError(f"the HotSpot VM in {input.name} can't be read: {lack}")
     if input.source.identified:

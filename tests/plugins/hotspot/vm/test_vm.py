@@ -5,6 +5,7 @@ import pytest
 
 import formatkit
 from formatkit import InputError, Process
+from formatkit.jvm import hotspot
 from formatkit.testing import Image, run
 from tests.support.hotspot_app import App
 
@@ -35,6 +36,31 @@ def test_another_programs_core_says_so(tmp_path):
     result = run("list", image.save_core(tmp_path / "core", "x86_64", Process(pid=1)), "hotspot.nmethod")
     assert result.status == 2
     assert "no HotSpot VM was found" in result.err
+
+
+@pytest.mark.parametrize("command", ["threads", "heap", "export hprof out", "export classes out", "list hotspot.klass"])
+def test_an_openj9_core_is_refused_by_its_name(specimen, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    verb, *arguments = command.split()
+    status, _, err = run(verb, specimen("j9-fullrefs").core, *arguments)
+    assert (status, "is OpenJ9, for which this is not supported" in err) == (2, True)
+
+
+def test_a_describer_may_require_hotspot_of_another_program(tmp_path):
+    class Demanding(formatkit.Describer):
+        def describe(self, input):
+            return formatkit.Description(hotspot.require(input).version)
+
+    class Plugin:
+        @formatkit.hookimpl
+        def register_providers(self, register):
+            register(Demanding())
+
+    image = Image()
+    image.add(b"not a JVM")
+    core = image.save_core(tmp_path / "core", "x86_64", Process(pid=1))
+    with formatkit.open(core, registry=formatkit.Registry({"mine": Plugin()})) as input:
+        assert (input.vm_name(), input.problems) == (None, [])
 
 
 def test_info_imports_no_numpy(tmp_path):
