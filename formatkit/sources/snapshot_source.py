@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -21,12 +21,11 @@ class NamedRange(NamedTuple):
     name: str
 
 
-@dataclass
 class SnapshotSource(Source):
     """`outline` has the regions of the original, and `symbols` those that were looked up in it. Both are in order."""
 
-    outline: list[Region] = field(default_factory=list)
-    symbols: list[NamedRange] = field(default_factory=list)
+    outline: Sequence[Region] = ()
+    symbols: Sequence[NamedRange] = ()
 
 
 def mapping_at(source: Source, address: int) -> Region | None:
