@@ -43,12 +43,19 @@ class Exporter(ABC):
 
     @abstractmethod
     def write(self, input: Input, stream: BinaryIO) -> Iterable[Finding]:
-        """Write the file, and give a finding for each thing that had to be left out of it."""
+        """Write the file, and give a finding for each thing that had to be left out of it.
+
+        The stream can't seek if the file is being compressed.
+        """
 
     def save(self, input: Input, path: str | os.PathLike[str]) -> list[Finding]:
-        """Write the file at `path`. It appears whole or not at all, and never over the input."""
+        """Write the file at `path`. It appears whole or not at all, and never over the input.
+
+        It is compressed if its name ends in .gz, .zst, .xz, .lz4 or .bz2.
+        """
         with (
-            saving.replacing(Path(path), input.name, input.source, input.settings) as stream,
+            saving.replacing(Path(path), input.name, input.source, input.settings) as file,
+            saving.compressing(file, Path(path), quickly=True) as stream,
             input.registry.blaming(self),
         ):
             return list(self.write(input, stream))

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+import io
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
+from formatkit import lazy
 from formatkit.errors import InputError, UsageError
 from formatkit.memory.backing import Backing
 from formatkit.memory.space import Memory
 from formatkit.model.source import Settings, Source
 from formatkit.progress import Progress
 from formatkit.sources.sparse import PIECE_SIZE, write_sparsely
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+    from formatkit.sources import compressed
+else:
+    compressed = lazy.module("formatkit.sources.compressed")
 
 
 def save_copy(path: Path, name: str, source: Source, settings: Settings, progress: Progress) -> None:
@@ -49,6 +58,30 @@ def replacing(path: Path, name: str, source: Source, settings: Settings) -> Iter
             Path(partial).unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
+
+
+@contextmanager
+def compressing(file: BinaryIO, path: Path, quickly: bool = False) -> Iterator[BinaryIO]:
+    """A stream that compresses into `file` as the ending of `path` says, and can't seek; or else `file` itself."""
+    if (compression := compressed.SUFFIXES.get(path.suffix.lower())) is None:
+        yield file
+        return
+    packer = compressed.quick_writer(file, compression) if quickly else compressed.wrap(file, compression, "wb")
+    with packer, io.BufferedWriter(_Forwards(packer), PIECE_SIZE) as stream:
+        yield stream
+
+
+class _Forwards(io.RawIOBase):
+    """A stream that only writes. A GzipFile claims that it can seek, so a ZipFile would go back in it, and fail."""
+
+    def __init__(self, packer: io.BufferedIOBase) -> None:
+        self._packer = packer
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: ReadableBuffer, /) -> int:
+        return self._packer.write(data)
 
 
 def _require_other(path: Path, name: str, source: Source, settings: Settings) -> None:

@@ -5,16 +5,15 @@ from __future__ import annotations
 import hashlib
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import TextIO, cast
 
 from formatkit.engine import opening
 from formatkit.engine.format import Describer, Format
 from formatkit.engine.found_symbols import found_symbols
 from formatkit.engine.input import Input
-from formatkit.engine.saving import replacing
+from formatkit.engine.saving import compressing, replacing
 from formatkit.errors import FormatkitError, PluginError, UsageError
 from formatkit.memory.backing import BytesBacking
 from formatkit.memory.regions import Region, RegionMap
@@ -23,7 +22,7 @@ from formatkit.model import export
 from formatkit.model.description import Snapshot
 from formatkit.model.source import Process
 from formatkit.model.text import did_you_mean
-from formatkit.sources import compressed, snapshot_note
+from formatkit.sources import snapshot_note
 from formatkit.sources.core_writer import write_core
 
 _BLANK = "*"
@@ -53,10 +52,9 @@ def write_snapshot(input: Input, path: Path, include: Sequence[str], keep_argume
             process = _without_registers(process)
         original = snapshot_note.Original.of(source, reported, process.command_line, found_symbols(chosen))
         note = snapshot_note.pack(original)
-        compression = compressed.SUFFIXES.get(path.suffix.lower())
         input.progress("writing the snapshot", 0, None)
-        with compressed.wrap(file, compression, "wb") if compression else nullcontext(file) as stream:
-            write_core(cast(BinaryIO, stream), kept, kept.regions(), source.arch, process, [note])
+        with compressing(file, path) as stream:
+            write_core(stream, kept, kept.regions(), source.arch, process, [note])
     if not source.process.live:
         source.warnings += _differences(chosen, path, answers)
     for name, why in left_out.items():

@@ -31,6 +31,7 @@ _ZSTD_OPTIONS: dict[str, dict[int, int]] = {
     "wb": {zstd.CompressionParameter.compression_level: 19, zstd.CompressionParameter.checksum_flag: 1},
 }
 _PACKED_STEP = 64 << 10
+_QUICK_LEVEL = 1
 
 SUFFIXES = {".zst": "zstd", ".gz": "gzip", ".xz": "xz", ".lz4": "lz4", ".bz2": "bzip2"}
 
@@ -53,6 +54,17 @@ def wrap(file: BinaryIO, compression: str, mode: Literal["rb", "wb"]) -> io.Buff
     if compression == "bzip2":
         return bz2.BZ2File(file, mode)
     return cast(io.BufferedIOBase, lz4.frame.LZ4FrameFile(file, mode))
+
+
+def quick_writer(file: BinaryIO, compression: str) -> io.BufferedIOBase:
+    """As `wrap` for writing, at a level that suits gigabytes. For a heap dump, jcmd too recommends gzip's lowest."""
+    if compression == "zstd":
+        return zstd.ZstdFile(file, "wb", options={zstd.CompressionParameter.checksum_flag: 1})
+    if compression == "xz":
+        return lzma.LZMAFile(file, "wb", preset=_QUICK_LEVEL)
+    if compression == "gzip":
+        return gzip.GzipFile("", "wb", _QUICK_LEVEL, file, mtime=0)
+    return wrap(file, compression, "wb")
 
 
 def _pieces(path: Path, compression: str, opening: Opening) -> Iterator[bytes]:

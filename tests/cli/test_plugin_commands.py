@@ -1,9 +1,15 @@
+import bz2
+import gzip
+import lzma
 import os
+import zipfile
 
+import lz4.frame
 import pytest
 
 import formatkit
 from formatkit import Exporter, Finding, Verb
+from formatkit.sources.compressed import zstd
 from formatkit.testing import run
 
 
@@ -34,6 +40,15 @@ class Reversed(Exporter):
         input.memory.u8(2)
 
 
+class Zipped(Exporter):
+    name = "zipped"
+
+    def write(self, input, stream):
+        with zipfile.ZipFile(stream, "w") as archive:
+            archive.writestr("first", input.memory.read(0, 2))
+        return ()
+
+
 class Plugin:
     def __init__(self, *verbs):
         self.verbs = verbs
@@ -46,6 +61,7 @@ class Plugin:
     @formatkit.hookimpl
     def register_exporters(self, register):
         register(Reversed())
+        register(Zipped())
 
 
 @pytest.fixture(autouse=True)
@@ -68,7 +84,7 @@ def test_a_verb_is_offered():
     assert "--parts" in run("sum", "--help").out
     assert "sum" in run("summ").err
     added = [(row["kind"], row["name"]) for row in run("plugins", "--json").rows if row["plugin"] == "mine"]
-    assert added == [("command", "sum"), ("export", "reversed")]
+    assert added == [("command", "sum"), ("export", "reversed"), ("export", "zipped")]
 
 
 def test_a_verb_that_raises_is_its_plugins_fault(monkeypatch):
@@ -90,9 +106,24 @@ def test_an_export_is_written_with_its_warnings(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("ending", "module"), [("gz", gzip), ("GZ", gzip), ("xz", lzma), ("bz2", bz2), ("lz4", lz4.frame), ("zst", zstd)]
+)
+def test_an_export_is_compressed_by_its_ending(tmp_path, ending, module):
+    assert run("export", "hex:010203", "reversed", f"out.{ending}").status == 0
+    assert module.decompress((tmp_path / f"out.{ending}").read_bytes()) == b"\2\1"
+
+
+def test_an_export_that_would_seek_can_be_compressed():
+    assert run("export", "hex:010203", "zipped", "out.zip.gz").status == 0
+    with gzip.open("out.zip.gz") as file, zipfile.ZipFile(file) as archive:
+        assert archive.read("first") == b"\1\2"
+
+
+@pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (("hex:0102", "reversed", "out"), "0x2 is not mapped"),
+        (("hex:0102", "reversed", "out.gz"), "0x2 is not mapped"),
         (("in", "reversed", "in"), "is the input"),
         (("in", "reverse", "out"), "did you mean reversed?"),
         (("in", "reversed", "-"), "name a file"),

@@ -15,7 +15,7 @@ from formatkit.model.text import byte_count
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", metavar="INPUT", help=arguments.INPUT_HELP)
     parser.add_argument("kind", metavar="KIND", help="the kind of file")
-    parser.add_argument("output", metavar="OUTPUT", help="the file to write")
+    parser.add_argument("output", metavar="OUTPUT", help="compressed if it ends in .gz, .zst, .xz, .lz4 or .bz2")
     parser.add_argument("--json", action="store_true", help="one line of JSON")
     arguments.add_input_options(parser)
 

@@ -1,5 +1,7 @@
 """Trees, places and costs. The expected values are in the source of the program."""
 
+import gzip
+
 import pytest
 
 import formatkit
@@ -122,6 +124,14 @@ def test_a_snapshot_has_no_heap_unless_it_is_asked_for(core, tmp_path):
         assert (status, "this snapshot has no Java heap" in err) == (2, True)
     run("snapshot", core.core, tmp_path / "with", "--include", "hotspot.object")
     assert run("heap", tmp_path / "with", "--json").rows == run("heap", core.core, "--json").rows
+
+
+def test_a_compressed_export_is_the_same_dump_and_can_be_read_back(core, tmp_path):
+    plain, packed = tmp_path / "out.hprof", tmp_path / "out.hprof.gz"
+    assert [run("export", core.core, "hprof", path).status for path in (plain, packed)] == [0, 0]
+    assert gzip.decompress(packed.read_bytes()) == plain.read_bytes()
+    orders = run("list", packed, "hprof.object", "--where", "class=Heap$Order", "--json").rows
+    assert len(orders) == 3000
 
 
 def test_zgc_is_refused_plainly_but_one_object_decodes(made, registry):
