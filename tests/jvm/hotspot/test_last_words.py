@@ -11,30 +11,38 @@ from formatkit import native
 from formatkit.jvm import hotspot
 from formatkit.jvm.hotspot.vm_error import last_words
 from tests.support.javap import jdk_home
-from tests.support.native_cores import crashed_frames, dump, tool
+from tests.support.made_cores import other_jdks
+from tests.support.native_cores import GDB, crashed_frames, dump, loaded_at, tool
 from tests.support.specimens import HOTSPOT
 
 FLAGS = ["-Xint", "-Xms4m", "-Xmx16m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:ErrorFile=hs_err.log"]
 FLAGS += ["-XX:ReservedCodeCacheSize=16m", "-XX:CompressedClassSpaceSize=16m", "-XX:+UnlockDiagnosticVMOptions"]
 INTERNAL_ERROR = 0xE0000000
+# Enough bytes of code for a call and the loading of its arguments.
+CALL_SIZE = 48
+
+
+@pytest.fixture(scope="module", params=[None, *other_jdks()], ids=lambda version: str(version or "path"))
+def home(request):
+    return other_jdks().get(request.param) or jdk_home()
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    folder, here, include = tmp_path_factory.mktemp("dies"), Path(__file__).parent, jdk_home() / "include"
-    tool(jdk_home() / "bin" / "javac", "-d", folder, here / "Dies.java")
+def built(home, tmp_path_factory):
+    folder, here, include = tmp_path_factory.mktemp("dies"), Path(__file__).parent, home / "include"
+    tool(home / "bin" / "javac", "-d", folder, here / "Dies.java")
     tool("gcc", "-shared", "-fPIC", f"-I{include}", f"-I{include}/linux", here / "dies.c", "-o", folder / "libdies.so")
     return folder
 
 
 @pytest.fixture
-def died(built, tmp_path, registry):
+def died(home, built, tmp_path, registry):
     """Gives the VM in the core of one end, and its hs_err file or else its output."""
 
     @contextmanager
     def run(how, *flags):
         library, hs_err = built / "libdies.so", tmp_path / "hs_err.log"
-        command = ["env", f"LD_PRELOAD={library}", jdk_home() / "bin" / "java", *FLAGS, *flags, "-cp", built]
+        command = ["env", f"LD_PRELOAD={library}", home / "bin" / "java", *FLAGS, *flags, "-cp", built]
         core, printed = dump([*command, "Dies", how, library], tmp_path, handled=["SIGSEGV"])
         with formatkit.open(core, registry=registry) as input:
             yield hotspot.require(input), hs_err.read_text(errors="replace") if hs_err.exists() else printed
@@ -43,31 +51,65 @@ def died(built, tmp_path, registry):
     return run
 
 
-@pytest.mark.parametrize(
-    ("how", "flag", "said"),
-    [
-        ("guarantee", "-XX:+VerifyBeforeGC", "guarantee("),
-        ("heap", "-XX:+CrashOnOutOfMemoryError", "fatal error: OutOfMemory encountered: Java heap space"),
-    ],
-)
-def test_an_internal_error_is_as_in_hs_err(how, flag, said, died):
-    with died(how, flag) as (vm, report):
-        expected = list(re.search(r"#  (Internal Error \(.*\)), pid=.*\n#  (.*)", report).groups())
-        assert expected[1].startswith(said)
-        assert last_words(vm) == expected
+def reported_place(vm, report):
+    """The file and the line of an error, such as till.cpp:12.
+
+    Some builds of JDK 8 print "INVALID (0xe0000000)" in their place. But hs_err's third frame is the one that called
+    report_vm_error or its like, and objdump shows the first two arguments of that call.
+    """
+    if stated := re.search(r"#  (?:Internal|Out of Memory) Error \((.*?)\)", report):
+        return stated[1]
+    if vm.input.source.arch != "x86_64":
+        pytest.skip("hs_err has no place, and only x86-64 code is searched for it")
+    _, libjvm = loaded_at(vm.input, "libjvm.so")
+    returns_to = int(re.findall(r"^V  \[libjvm\.so\+(\w+)\]", report, re.MULTILINE)[2], 16)
+    code = tool("objdump", "-d", f"--start-address={returns_to - CALL_SIZE}", f"--stop-address={returns_to}", libjvm)
+    name_at = re.findall(r"lea .*,%rdi +# (\w+)", code)[-1]
+    line = re.findall(r"mov +\$(\w+),%esi", code)[-1]
+    name = re.search(r'"(.*)"', tool(*GDB, f"-ex=x/s 0x{name_at}", libjvm))[1]
+    return f"{Path(name).name}:{int(line, 16)}"
+
+
+def reported_message(report):
+    return re.search(r"#  .*, pid=.*\n#  (.*)", report)[1]
+
+
+def test_a_failed_guarantee_is_as_in_hs_err(died):
+    with died("guarantee", "-XX:+VerifyBeforeGC") as (vm, report):
+        assert reported_message(report).startswith("guarantee(")
+        assert last_words(vm) == [f"Internal Error ({reported_place(vm, report)})", reported_message(report)]
+
+
+def test_a_full_heap_is_as_in_hs_err(died):
+    with died("heap", "-XX:+CrashOnOutOfMemoryError") as (vm, report):
+        place, message = last_words(vm)
+        assert message == reported_message(report) == "fatal error: OutOfMemory encountered: Java heap space"
+        # report_java_out_of_memory raises this one itself, so no call has its line where hs_err lacks it.
+        assert re.fullmatch(r"Internal Error \(debug\.cpp:\d+\)", place)
+        assert place in report or "#  INVALID (0xe0000000)" in report
 
 
 def test_a_failed_allocation_is_as_in_hs_err(died):
     """The VM exits with no core after one, unless it is made to."""
     with died("native-memory", "-XX:OnError=kill -ABRT %p && sleep 2") as (vm, report):
-        place = re.search(r"Out of Memory Error \(.*?\)", report)[0]
+        place = f"Out of Memory Error ({reported_place(vm, report)})"
         size = re.search(r"Native memory allocation \(mmap\) failed to map \d+ bytes", report)[0]
         assert last_words(vm) == [place, f"{size} for committing reserved memory."]
 
 
 def test_jnis_fatal_error_is_as_printed(died):
     with died("fatal-error") as (vm, printed):
-        assert last_words(vm) == re.findall("FATAL ERROR in native method: the ledger.*", printed) != []
+        (line,) = re.findall("FATAL ERROR in native method: the ledger.*", printed)
+        # JDK 8 goes on to use the part of the stack where it formatted the line.
+        lost = "FATAL ERROR in native method (the dump no longer holds its message)"
+        assert last_words(vm) == [lost if vm.jdk == 8 else line]
+
+
+def test_a_snapshot_with_threads_keeps_jnis_fatal_error(died, registry, tmp_path):
+    with died("fatal-error") as (vm, _):
+        vm.input.snapshot(tmp_path / "snapshot", "hotspot-thread")
+        with formatkit.open(tmp_path / "snapshot", registry=registry) as snapshot:
+            assert snapshot.info().details["last_words"] == last_words(vm)
 
 
 def test_a_fault_has_no_words_but_has_hs_errs_native_frames(died):
