@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from formatkit.model.layout import Layouts
     from formatkit.model.table import Table
     from formatkit.model.views import View
+    from formatkit.sources.snapshot_source import NamedRange
 
 
 class Format:
@@ -37,6 +38,8 @@ class Format:
     """A heavy format, such as one that walks a heap, is listed or checked only when it is asked for by name."""
     reads_user_data: bool | None = None
     """Whether it may read a heap, a stack or the environment. A snapshot takes only formats that say False."""
+    reads_registers: bool = False
+    """Whether it needs every thread's registers. They are user data, so a snapshot has them only with such a format."""
     named_by: tuple[str, ...] = ()
     """The columns whose text, joined by dots, names an instance to go to. By default a column "name", if it has one."""
     views: tuple[View, ...] = ()
@@ -127,3 +130,13 @@ class LayoutProvider(ABC):
     @abstractmethod
     def layouts(self, input: Input) -> Layouts | None:
         """None if the input is not of this program."""
+
+
+class SymbolProvider(ABC):
+    """A provider of the names of a process's functions and variables, which `whatis` gives after the mapping."""
+
+    reads_user_data: bool | None = None
+
+    @abstractmethod
+    def symbol(self, input: Input, address: int) -> NamedRange | None:
+        """The symbol that contains an address, if it knows one."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import operator
 import os
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from formatkit import lazy
 from formatkit.engine import placing
-from formatkit.engine.format import Describer, Format
+from formatkit.engine.format import Describer, Format, SymbolProvider
 from formatkit.engine.results import Results
 from formatkit.errors import (
     BadDataError,
@@ -75,6 +76,10 @@ class Plugins(Protocol):
     def blaming(self, part: object) -> AbstractContextManager[None]: ...
 
 
+class _Recognising(threading.local):
+    is_under_way = False
+
+
 class Input:
     """A dump, file, archive or process, as `formatkit.open` gives it. Close it, or use it in `with`.
 
@@ -98,6 +103,7 @@ class Input:
         self._later_readers: weakref.WeakSet[object] = weakref.WeakSet()
         # What came to light only when a format was run.
         self._unsupported: dict[str, str] = {}
+        self._recognising = _Recognising()
 
     def __repr__(self) -> str:
         return f"<Input {self.name!r}: {' '.join(filter(None, (self.source.arch, self.source.container)))}>"
@@ -288,7 +294,7 @@ class Input:
         """Everything that contains an address, outermost first, down to the field."""
         address = _as_address(address)
         instances = self._instances_or_input(address)
-        places = [*placing.mapping(self.name, self.source, address), *instances]
+        places = [*placing.mapping(self.name, self.source, address), *self._symbols(address), *instances]
         if decodable := [place for place in instances if place.format in self.registry.formats]:
             inner = decodable[-1]
             with self.surviving(self.registry.formats[inner.format]):
@@ -307,6 +313,12 @@ class Input:
         info = describing.info(self.source, self.settings, found, formats, self._place_briefly)
         info.unavailable = self.unavailable()
         return info
+
+    def vm_name(self) -> str | None:
+        """The `vm` of `info`, such as "OpenJ9", at less cost. None if no describer knows it, or while one is asked."""
+        # A describer may call what asks this, such as the `require` of a VM.
+        found = None if self._recognising.is_under_way else self._recognise()
+        return found.vm if found else None
 
     def diff(
         self,
@@ -437,11 +449,23 @@ class Input:
         return overview.branch(format.name, format.summary, rows, partial(self.registry.blaming, format))
 
     def _recognise(self) -> Description | None:
-        for describer in self.registry.providers(Describer):
-            with self.surviving(describer):
-                if description := describer.describe(self):
-                    return description
-        return None
+        was_under_way, self._recognising.is_under_way = self._recognising.is_under_way, True
+        try:
+            for describer in self.registry.providers(Describer):
+                with self.surviving(describer):
+                    if description := describer.describe(self):
+                        return description
+            return None
+        finally:
+            self._recognising.is_under_way = was_under_way
+
+    def _symbols(self, address: int) -> Iterator[Place]:
+        for provider in self.registry.providers(SymbolProvider):
+            found = None
+            with self.surviving(provider):
+                found = provider.symbol(self, address)
+            if found:
+                yield placing.symbol(found, address)
 
     def _instances(self, address: int) -> builtins.list[Place]:
         answers = []

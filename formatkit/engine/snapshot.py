@@ -5,15 +5,15 @@ from __future__ import annotations
 import hashlib
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import TextIO, cast
 
 from formatkit.engine import opening
 from formatkit.engine.format import Describer, Format
+from formatkit.engine.found_symbols import found_symbols
 from formatkit.engine.input import Input
-from formatkit.engine.saving import replacing
+from formatkit.engine.saving import compressing, replacing
 from formatkit.errors import FormatkitError, PluginError, UsageError
 from formatkit.memory.backing import BytesBacking
 from formatkit.memory.regions import Region, RegionMap
@@ -22,7 +22,7 @@ from formatkit.model import export
 from formatkit.model.description import Snapshot
 from formatkit.model.source import Process
 from formatkit.model.text import did_you_mean
-from formatkit.sources import compressed, snapshot_note
+from formatkit.sources import snapshot_note
 from formatkit.sources.core_writer import write_core
 
 _BLANK = "*"
@@ -47,12 +47,14 @@ def write_snapshot(input: Input, path: Path, include: Sequence[str], keep_argume
         kept = _copy(input.memory, [*ranges, *needed])
         _blank(kept, secrets)
         reported = chosen.info().crash if input.settings.hs_err else source.crash
-        process = _reduced(source.process, keep_arguments)
-        note = snapshot_note.pack(snapshot_note.Original.of(source, reported, process.command_line))
-        compression = compressed.SUFFIXES.get(path.suffix.lower())
+        process = source.process if keep_arguments else _without_arguments(source.process)
+        if not any(format.reads_registers for format in chosen.formats()):
+            process = _without_registers(process)
+        original = snapshot_note.Original.of(source, reported, process.command_line, found_symbols(chosen))
+        note = snapshot_note.pack(original)
         input.progress("writing the snapshot", 0, None)
-        with compressed.wrap(file, compression, "wb") if compression else nullcontext(file) as stream:
-            write_core(cast(BinaryIO, stream), kept, kept.regions(), source.arch, process, [note])
+        with compressing(file, path) as stream:
+            write_core(stream, kept, kept.regions(), source.arch, process, [note])
     if not source.process.live:
         source.warnings += _differences(chosen, path, answers)
     for name, why in left_out.items():
@@ -182,16 +184,19 @@ def _blank(kept: Memory, secrets: list[range]) -> None:
             kept.write(region.start, blank[region.start - secret.start : region.end - secret.start])
 
 
-def _reduced(process: Process, keep_arguments: bool) -> Process:
+def _without_registers(process: Process) -> Process:
     """Registers hold the program's data. Of all threads but the one with the signal, only the pc and sp stay."""
     others = [
         replace(thread, registers=tuple(value if value in (thread.pc, thread.sp) else 0 for value in thread.registers))
         for thread in process.threads[1:]
     ]
+    return replace(process, threads=[*process.threads[:1], *others])
+
+
+def _without_arguments(process: Process) -> Process:
     # The notes join the arguments with spaces, so nothing says where a value ends and the next option starts.
     program, _, arguments = (process.command_line or "").partition(" ")
-    command_line = f"{program} {_BLANK}" if arguments and not keep_arguments else process.command_line
-    return replace(process, threads=[*process.threads[:1], *others], command_line=command_line)
+    return replace(process, command_line=f"{program} {_BLANK}") if arguments else process
 
 
 def _differences(input: Input, path: Path, answers: dict[str, object]) -> list[str]:
