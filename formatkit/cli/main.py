@@ -110,8 +110,7 @@ def verb_module(verb: str) -> ModuleType:
 
 def _run(argv: list[str], console: Console) -> int:
     name = argv[0] if argv else ""
-    # Loading the plugins takes longer than all else that --help and --version do.
-    added = {} if name in VERBS or name.startswith("-") else plugin_verbs.load(console, VERBS)
+    added = {} if name in (*VERBS, "--version") else plugin_verbs.load(console, VERBS)
     if name in VERBS:
         verb: ModuleType | plugin_verbs.PluginVerb = verb_module(name)
         description = verb.__doc__
@@ -131,9 +130,8 @@ def _run(argv: list[str], console: Console) -> int:
 def _top_parser(added: Mapping[str, plugin_verbs.PluginVerb], with_arguments: bool = False) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "formatkit",
-        description="Shows what the bytes of a JVM mean: core dumps of HotSpot and OpenJ9, with no JDK.",
-        epilog="`formatkit COMMAND --help` tells more, and `formatkit` alone lists the plugins' commands too."
-        " Start with `formatkit info CORE`.",
+        description="Shows what bytes mean: core dumps of HotSpot and OpenJ9, with no JDK, and any file with a spec.",
+        epilog="`formatkit COMMAND --help` tells more. Start with `formatkit info FILE`.",
     )
     parser.add_argument("--version", action="version", version=f"formatkit {__version__}")
     verbs = parser.add_subparsers(title="commands", metavar="COMMAND")

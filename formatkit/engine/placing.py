@@ -35,7 +35,7 @@ def mapping(name: str, source: Source, address: int) -> list[Place]:
 
 def symbol(found: NamedRange, address: int) -> Place:
     """Like its mapping, a symbol is no format's instance, and has no tree."""
-    return Place(MEMORY, found.start, found.size, f"{found.name}+{address - found.start:#x}", kind="mapping")
+    return Place(MEMORY, found.start, found.size, f"{found.name}+{address - found.start:#x}", kind="symbol")
 
 
 def mapping_briefly(source: Source, address: int) -> str | None:

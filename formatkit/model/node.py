@@ -42,7 +42,7 @@ class Link:
 class Place:
     """Something that contains an address: the instance of `format` that takes `size` bytes from `at`.
 
-    `options` are those that decode it. Formats give instances; `whatis` adds the mapping around them
+    `options` are those that decode it. Formats give instances; `whatis` adds the mapping and the symbol around them
     and the field inside the innermost.
     """
 
@@ -51,7 +51,7 @@ class Place:
     size: int
     text: str
     options: Mapping[str, Any] = field(default_factory=dict)
-    kind: Literal["instance", "mapping", "field"] = "instance"
+    kind: Literal["instance", "mapping", "symbol", "field"] = "instance"
 
 
 @frozen

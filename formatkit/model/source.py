@@ -7,15 +7,20 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from formatkit.architectures import ARCHITECTURES, Architecture
+from formatkit import lazy
 from formatkit.frozen import frozen
 from formatkit.limits import Limits
 from formatkit.memory.backing import FileBacking
 from formatkit.memory.space import Memory
 from formatkit.memory.watch import Endian
 from formatkit.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    from formatkit import architectures
+else:
+    architectures = lazy.module("formatkit.architectures")
 
 
 @frozen
@@ -163,9 +168,9 @@ class Source:
     crash: Crash | None = None
 
     @property
-    def architecture(self) -> Architecture | None:
+    def architecture(self) -> architectures.Architecture | None:
         """What is known of the processor that `arch` names."""
-        return ARCHITECTURES.get(self.arch or "")
+        return architectures.ARCHITECTURES.get(self.arch or "")
 
 
 @frozen

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from formatkit import architectures, host, lazy
+from formatkit import host, lazy
 from formatkit.errors import BadDataError, InputError
 from formatkit.model.hooks import hookimpl
 from formatkit.model.source import Opening, Source, SourceType
@@ -19,8 +19,10 @@ from formatkit.sources import elf, signatures
 from formatkit.sources.raw import raw_file
 
 if TYPE_CHECKING:
+    from formatkit import architectures
     from formatkit.sources import apport, archive, compressed, core, live, pasted, piped
 else:
+    architectures = lazy.module("formatkit.architectures")
     apport = lazy.module("formatkit.sources.apport")
     archive = lazy.module("formatkit.sources.archive")
     compressed = lazy.module("formatkit.sources.compressed")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import formatkit
 from formatkit import Describer, Input, Lack, LayoutProvider, UnavailableError, hookimpl, jvm
 from formatkit.jvm import j9
+from formatkit.plugins.j9 import find_vm, may_be_memory
 
 if TYPE_CHECKING:
     from formatkit import Layouts
@@ -21,13 +22,15 @@ class OpenJ9(Describer, LayoutProvider):
     reads_user_data = False
 
     def describe(self, input: Input) -> formatkit.Description | None:
+        if not may_be_memory(input):
+            return None
         if vm := j9.find(input):
             return _describe(vm)
         problem = j9.why_unreadable(input)
         return formatkit.Description(_NAME, missing=[Lack(problem, _STILL_READABLE)]) if problem else None
 
     def layouts(self, input: Input) -> Layouts | None:
-        vm = j9.find(input)
+        vm = find_vm(input)
         return vm.layouts if vm else None
 
 

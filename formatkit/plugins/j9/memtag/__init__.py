@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from formatkit import AT, Column, Format, Input, Place, hookimpl, lazy
 from formatkit.jvm import j9
+from formatkit.plugins.j9 import may_be_memory
 
 _places: Callable[..., Iterable[Place]] = lazy.function(f"{__name__}.decoder:places")
 
@@ -31,7 +32,7 @@ class MemoryTags(Format):
     needs = lazy.function(f"{__name__}.decoder:ranges")
 
     def applies(self, input: Input) -> bool:
-        return j9.holds_tags(input)
+        return may_be_memory(input) and j9.holds_tags(input)
 
     def whatis(self, input: Input, address: int) -> Iterable[Place]:
         return _places(input, address) if self.applies(input) else ()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from formatkit import AT, Column, Finding, Format, Input, Option, Place, hookimpl, lazy
 from formatkit.jvm import j9
+from formatkit.plugins.j9 import may_be_memory
 
 _places: Callable[..., Iterable[Place]] = lazy.function(f"{__name__}.decoder:places")
 _POOL = Column("pool", "address", "the J9Pool")
@@ -22,7 +23,7 @@ class _PoolFormat(Format):
     reads_user_data = False
 
     def applies(self, input: Input) -> bool:
-        return j9.holds_pools(input)
+        return may_be_memory(input) and j9.holds_pools(input)
 
 
 class Pools(_PoolFormat):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from formatkit import AT, Column, Format, Input, hookimpl, lazy
 from formatkit.jvm import j9
-from formatkit.plugins.j9 import OpenJ9Format
+from formatkit.plugins.j9 import OpenJ9Format, find_vm
 from formatkit.plugins.stackmap.provider import StackMapProvider
 
 
@@ -45,7 +45,7 @@ class RomStackMaps(StackMapProvider):
     stack_map_at = lazy.function(f"{__name__}.listing:stack_map_at")
 
     def applies(self, input: Input) -> bool:
-        return j9.find(input) is not None
+        return find_vm(input) is not None
 
     def unavailable(self, input: Input) -> str | None:
         return RomClasses().unavailable(input)
