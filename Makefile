@@ -26,7 +26,7 @@ test: lint
 
 test-install: .venv/dev.stamp
 	@scripts/system-packages qt test
-	scripts/check-install wheel git lowest
+	scripts/check-install wheel git upgrade lowest
 
 lint: .venv/dev.stamp
 	@scripts/system-packages qt test
