@@ -52,7 +52,6 @@ from .model.description import Info as Info
 from .model.description import Snapshot as Snapshot
 from .model.export import write_csv as write_csv
 from .model.export import write_json_lines as write_json_lines
-from .model.export import write_tree_json as write_tree_json
 from .model.finding import Finding as Finding
 from .model.hooks import hookimpl as hookimpl
 from .model.intervals import Intervals as Intervals
@@ -99,6 +98,7 @@ from .model.text import plural as plural
 from .model.text import printable as printable
 from .model.tree_diff import FieldChange as FieldChange
 from .model.tree_diff import diff_trees as diff_trees
+from .model.tree_export import write_tree_json as write_tree_json
 from .model.views import CodeListing as CodeListing
 from .model.views import MasterDetail as MasterDetail
 from .model.views import Share as Share

@@ -8,11 +8,11 @@ from itertools import islice, takewhile
 from typing import Any
 
 from formatkit.model.column import Column
-from formatkit.model.export import value_json
 from formatkit.model.node import Node, named_value, path_below, value_text
 from formatkit.model.previews import preview_text
 from formatkit.model.table import Table
 from formatkit.model.tree_diff import FieldChange
+from formatkit.model.tree_export import value_json
 
 _COLUMNS = (
     Column("change"),

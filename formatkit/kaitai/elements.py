@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from formatkit import lazy
 from formatkit.kaitai.deferred import Deferred
 from formatkit.kaitai.reading import NO_NOTES, ProcessedSpace, Span
+from formatkit.kaitai.shapes import is_uniform
 from formatkit.memory.space import Memory
 from formatkit.model.node import LazyNodes, Node
 
@@ -61,6 +62,11 @@ class Elements(LazyNodes):
             return None
         # The first stands for all, since they are of one type.
         return span.numbers if span.numbers and not span.numbers.enum and type(span.numbers[0]) is int else None
+
+    @property
+    def are_alike(self) -> bool:
+        span = self._span
+        return bool(span and span.items and span.notes.rest and span.notes.rest.stride and is_uniform(span))
 
     def cells(self, rows: range) -> tuple[int, Mapping[str, Callable[[], Cells | list[Any]]]]:
         if self._span is None or self.is_explained:

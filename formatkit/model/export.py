@@ -1,4 +1,4 @@
-"""Tables and trees as JSON and CSV."""
+"""Tables as JSON and CSV, and the JSON of single values and findings."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, TextIO
 from formatkit import lazy
 from formatkit.model.column import Column, float_json
 from formatkit.model.finding import Finding
-from formatkit.model.node import LazyNodes, Link, Node, each_child, named_value, unless_cyclic
 from formatkit.model.text import printable
 
 if TYPE_CHECKING:
@@ -27,8 +26,6 @@ else:
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _PAGE = 0x1000
 _FEWEST_SPLIT = 2000
-_INDENT = "  "
-_INTEGERS_A_WRITE = 1 << 16
 
 # ASCII only: names may hold lone surrogates and terminal escapes, and both are safe as \u sequences.
 encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -61,8 +58,8 @@ def _members(key: str, column: Column, batch: Table) -> list[list[str]]:
             return _addresses(template, null, stored)
         return [stored.formatted(f"{template}%d", null)]
     if column.kind in ("address", "record"):
-        return [tables.mapped(batch, column.name, lambda value: key + _quick_encode(column.json(value)))]
-    return [tables.mapped(batch, column.name, lambda value: key + _quick_encode(value))]
+        return [tables.mapped(batch, column.name, lambda value: key + quick_encode(column.json(value)))]
+    return [tables.mapped(batch, column.name, lambda value: key + quick_encode(value))]
 
 
 def _addresses(template: str, null: str, stored: cells.Numbers) -> list[list[str]]:
@@ -82,14 +79,14 @@ def _endings() -> NDArray[Any]:
     return cells.object_array([*(f'{offset:03x}"' for offset in range(_PAGE)), ""])
 
 
-def _quick_encode(value: Any) -> str:
+def quick_encode(value: Any) -> str:
     """`encode`, but for the set-up that it repeats on each call."""
     if type(value) is str:
         return encode_basestring_ascii(value)
     if type(value) is int:
         return str(value)
     if type(value) is list:
-        return f"[{','.join(map(_quick_encode, value))}]"
+        return f"[{','.join(map(quick_encode, value))}]"
     if value is None:
         return "null"
     if type(value) is float:
@@ -123,86 +120,3 @@ def finding_json(finding: Finding) -> dict[str, Any]:
     }
     further = {"path": finding.path, "expected": finding.expected, "found": finding.found, "member": finding.member}
     return always | {key: value for key, value in further.items() if value}
-
-
-def write_tree_json(node: Node, stream: TextIO) -> None:
-    """Write a tree as one JSON document, with each node's range, link and findings."""
-    _write_node([node], stream)
-
-
-def _write_node(trail: list[Node], stream: TextIO) -> None:
-    node = trail[-1]
-    children = node.children
-    head = encode(_node_json(node))
-    if not children and node.kind not in ("struct", "array"):
-        stream.write(head)
-        return
-    stream.write(head[:-1] + ',"children":[')
-    for index, child in enumerate(each_child(node)):
-        stream.write("," if index else "")
-        trail.append(unless_cyclic(child, trail))
-        _write_node(trail, stream)
-        trail.pop()
-    stream.write("]}")
-
-
-def tree_values_json(node: Node) -> Any:
-    """A tree as plain JSON values: enums as their names, bytes as hex, addresses as strings."""
-    return node.values(value_json)
-
-
-def write_tree_values(node: Node, stream: TextIO) -> None:
-    """Write what `tree_values_json` gives, indented, with no copy of it all in memory."""
-    _write_values([node], "\n", stream)
-
-
-def _write_values(trail: list[Node], margin: str, stream: TextIO) -> None:
-    node, inner = trail[-1], margin + _INDENT
-    if node.kind not in ("struct", "array"):
-        stream.write(_quick_encode(named_value(node, value_json)))
-        return
-    opening, closing = "[]" if node.kind == "array" else "{}"
-    children, separator = node.children, opening + inner
-    integers = (children.plain_integers() if isinstance(children, LazyNodes) and node.kind == "array" else None) or ()
-    for start in range(0, len(integers), _INTEGERS_A_WRITE):
-        stream.write(separator + f",{inner}".join(map(str, integers[start : start + _INTEGERS_A_WRITE])))
-        separator = f",{inner}"
-    for child in () if integers else each_child(node):
-        if child.kind != "gap":
-            stream.write(separator if node.kind == "array" else f"{separator}{_quick_encode(child.name)}: ")
-            trail.append(unless_cyclic(child, trail))
-            _write_values(trail, inner, stream)
-            trail.pop()
-            separator = f",{inner}"
-    stream.write(margin + closing if separator.startswith(",") else opening + closing)
-
-
-def _node_json(node: Node) -> dict[str, Any]:
-    keys = {
-        "name": node.name,
-        "kind": node.kind,
-        "value": value_json(node),
-        "text": node.text,
-        "at": hex_or_none(node.at),
-        "size": node.size,
-        "mask": node.mask.hex() if node.mask else None,
-        "space": node.space.name if node.space else None,
-        "focus": node.focus,
-        "link": _link_json(node.link) if node.link else None,
-        "findings": [finding_json(finding) for finding in node.findings] or None,
-    }
-    return {key: value for key, value in keys.items() if value is not None}
-
-
-def _link_json(link: Link) -> dict[str, Any]:
-    further = {"options": dict(link.options), "member": link.member}
-    return {"at": hex_or_none(link.at), "format": link.format} | {key: value for key, value in further.items() if value}
-
-
-def value_json(node: Node) -> Any:
-    value = node.value
-    if isinstance(value, bytes):
-        return value.hex()
-    if isinstance(value, float):
-        return float_json(value)
-    return f"{value:#x}" if node.kind == "address" and isinstance(value, int) else value

@@ -137,6 +137,11 @@ class LazyNodes(Sequence["Node"]):
         """The number of children, or `most` if there are more."""
         return min(most, len(self))
 
+    @property
+    def are_alike(self) -> bool:
+        """Whether the children that `cells` gives are known to have the same fields as the first."""
+        return False
+
     def cells(self, rows: range) -> tuple[int, Mapping[str, Callable[[], Cells | list[Any]]]]:
         """For a table: how many of these children can be had without making them, and their plain fields by path.
 

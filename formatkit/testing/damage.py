@@ -13,7 +13,7 @@ from formatkit.engine.format import Format
 from formatkit.engine.input import Input
 from formatkit.engine.registry import Registry
 from formatkit.errors import FormatkitError, PluginError
-from formatkit.model import export
+from formatkit.model import export, tree_export
 from formatkit.model.finding import Finding
 
 _ROWS_DECODED = 3
@@ -38,7 +38,7 @@ def exercise(input: Input, format: str | Format, /, **options: Any) -> list[Find
     for at in dict.fromkeys(addresses):
         with _refusals(findings):
             tree = input.decode(chosen, at, **options)
-            export.write_tree_json(tree, io.StringIO())
+            tree_export.write_tree_json(tree, io.StringIO())
             findings += tree.all_findings()
     if chosen in input.formats():
         with _refusals(findings):

@@ -1,5 +1,6 @@
 """The numpy form of an array gives the rows that its tree does."""
 
+import io
 import math
 import random
 
@@ -7,6 +8,7 @@ import pytest
 
 import formatkit
 from formatkit.kaitai import adapter, forms
+from formatkit.model import tree_export
 from tests.support.kaitai_specs import parser_of
 
 NUMBERS = [f"{kind}{size}{order}" for kind in "us" for size in (2, 4, 8) for order in ("le", "be", "")]
@@ -109,10 +111,16 @@ def parse(tmp_path_factory):
 def in_small_batches(monkeypatch):
     monkeypatch.setattr(adapter, "EAGER_FIELDS", 0)
     monkeypatch.setattr(forms, "_MOST_BYTES", 333)
+    monkeypatch.setattr(tree_export, "_FEWEST_IN_BULK", 10)
 
 
 def table_of(root):
     return formatkit.Listing(formatkit.array_batches(root["items"], "items")).table()
+
+
+def values_text(root):
+    tree_export.write_tree_values(root, text := io.StringIO())
+    return text.getvalue()
 
 
 def in_bulk(root):
@@ -145,6 +153,7 @@ def test_the_table_of_any_fixed_record_is_its_tree(parse):
         )
         lazy, eager = (parse(name, data.hex(), at=0x1001, lazy=lazy) for lazy in (True, False))
         assert [dict(plain_fields(row)) for row in table_of(lazy)] == rows_of_tree(eager), RANDOM[name]
+        assert values_text(lazy) == values_text(eager), RANDOM[name]
         bulky += in_bulk(lazy)
     # The others start and end with loose bits, so that the first record is not like the rest.
     assert bulky >= 60
@@ -164,6 +173,15 @@ def test_these_tables_are_their_trees(parse, name, data, is_bulky):
     lazy = parse(name, data, lazy=True)
     assert [dict(plain_fields(row)) for row in table_of(lazy)] == rows_of_tree(parse(name, data))
     assert in_bulk(lazy) == is_bulky
+
+
+@pytest.mark.parametrize("cut", ["", "0a"])
+def test_the_values_of_flat_records_need_no_node_for_each(parse, monkeypatch, cut):
+    data, made = "01" + "0a0b0c0d" * 500 + cut, []
+    expected, lazy = values_text(parse("by_header", data)), parse("by_header", data, lazy=True)
+    passing = formatkit.LazyNodes.passing
+    monkeypatch.setattr(formatkit.LazyNodes, "passing", lambda self, index: made.append(index) or passing(self, index))
+    assert (values_text(lazy), len(made) < 5) == (expected, True)
 
 
 def test_the_table_of_varying_records_is_their_tree(parse):

@@ -11,7 +11,7 @@ from formatkit.cli import arguments, unknown_files, whole_files
 from formatkit.cli.trees import ITEMS_SHOWN, TreeWriter
 from formatkit.engine.console import Console
 from formatkit.engine.input import Input
-from formatkit.model import export
+from formatkit.model import tree_export
 from formatkit.model.finding import Finding
 from formatkit.model.node import Node, findings_so_far, is_read, path_below, path_of, space_of
 from formatkit.model.text import plural
@@ -91,7 +91,7 @@ def _write(input: Input, trail: list[Node], items: int, args: argparse.Namespace
     node.space = space_of(trail)
     console.clear_progress()
     if args.values or args.json:
-        (export.write_tree_values if args.values else export.write_tree_json)(node, console.out)
+        (tree_export.write_tree_values if args.values else tree_export.write_tree_json)(node, console.out)
         console.line()
     else:
         writer = TreeWriter(console, None if args.all else items, args.depth, input.memory if args.hex else None)
