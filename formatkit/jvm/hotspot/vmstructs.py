@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -46,26 +46,33 @@ _UNEXPORTED = {
 }
 
 
-class _Structs(Mapping[str, Struct]):
+class _Structs(MutableMapping[str, Struct]):
     """The structures by name. A command needs few of the hundreds, so each is built when it is first asked for."""
 
-    def __init__(self, names: Collection[str], build: Callable[[str], Struct]) -> None:
-        self._names = names
+    def __init__(self, names: Iterable[str], build: Callable[[str], Struct]) -> None:
+        self._built: dict[str, Struct | None] = dict.fromkeys(names)
         self._build = build
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._built)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._built)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._names
+        return name in self._built
 
     def __getitem__(self, name: str) -> Struct:
-        if name not in self._names:
-            raise KeyError(name)
-        return self._build(name)
+        struct = self._built[name]
+        if struct is None:
+            struct = self._built[name] = self._build(name)
+        return struct
+
+    def __setitem__(self, name: str, struct: Struct) -> None:
+        self._built[name] = struct
+
+    def __delitem__(self, name: str) -> None:
+        del self._built[name]
 
 
 class _Layouts(Layouts):
@@ -102,8 +109,8 @@ class VmStructs:
             place = address if is_static else offset
             # An array's first element is listed a second time, with no type.
             self._fields[text(owner)].setdefault(text(name), (text(type_name), place, bool(is_static)))
-        names = dict.fromkeys([*sorted(self._fields), *self._types])
-        return _Layouts(self._memory, _Structs(names, cache(self._build)), cache(self._object_type))
+        names = [*sorted(self._fields), *self._types]
+        return _Layouts(self._memory, _Structs(names, self._build), cache(self._object_type))
 
     def int_constants(self) -> dict[str, int]:
         entries = self._entries("IntConstant", {"Name": self._memory.word_size, "Value": 4})
