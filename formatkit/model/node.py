@@ -403,21 +403,22 @@ def unless_cyclic(child: Node, trail: Sequence[Node]) -> Node:
     if not child.expandable:
         return child
     for depth, ancestor in enumerate(trail):
-        if ancestor.at == child.at and (ancestor is child or _is_made_again(child, trail[depth:])):
+        if ancestor.at == child.at and (ancestor is child or _is_made_again(child, trail, depth)):
             text = f"same as {path_of(trail[: depth + 1]) or 'the root'}"
             return Node(child.name, text=text, link=None if child.at is None else Link(child.at))
     return child
 
 
-def _is_made_again(child: Node, trail: Sequence[Node]) -> bool:
-    """Whether lazy children, which are new objects each time, have gone round to the first node of a trail."""
-    first = trail[0]
+def _is_made_again(child: Node, trail: Sequence[Node], depth: int) -> bool:
+    """Whether lazy children, which are new objects each time, have gone round to a trail's node at some depth."""
     if child._is_finite or child.at is None:
         return False
+    first = trail[depth]
     if (first.name, first.size, first.text, first.space) != (child.name, child.size, child.text, child.space):
         return False
-    went_elsewhere = any(node.at not in (None, child.at) for node in trail)
-    return went_elsewhere or len(trail) > _MOST_WRAPPERS
+    if len(trail) - depth > _MOST_WRAPPERS:
+        return True
+    return any(node.at not in (None, child.at) for node in trail[depth:])
 
 
 def _values(trail: list[Node], leaf: Callable[[Node], Any]) -> Any:
