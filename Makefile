@@ -6,7 +6,7 @@ DISPLAYED := $(DISPLAY)$(WAYLAND_DISPLAY)$(filter Darwin,$(shell uname))
 A_RELOCATION := sample: hotspot.reloc --at 0x3ff92906670
 export PYTHON
 
-.PHONY: demo test test-install lint parsers bench fuzz clean
+.PHONY: demo test test-quick test-install lint parsers bench fuzz clean
 
 demo: .venv/gui.stamp
 	$(BIN)/formatkit info sample:
@@ -23,6 +23,12 @@ endif
 test: lint
 	scripts/check-install wheel
 	$(BIN)/pytest -n auto --maxprocesses 4 -q
+
+test-quick: .venv/dev.stamp
+	@scripts/system-packages qt test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/pytest -n auto --maxprocesses 4 -q -m 'not slow'
 
 test-install: .venv/dev.stamp
 	@scripts/system-packages qt test

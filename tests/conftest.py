@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from tests.support import specimens
+from tests.support import slow, specimens
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 # An internal error must fail a test, not pass as a clear message.
@@ -11,6 +11,11 @@ os.environ["FORMATKIT_TRACEBACK"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    slow.mark(items)
 
 
 @pytest.hookimpl(wrapper=True)
