@@ -19,7 +19,7 @@ from tests.support import api_listing
 
 LISTS = Path(__file__).with_name("public_api")
 ROOT = Path(__file__).parents[1]
-RELEASED = {"0.1.0.txt": "8200d32d33b814e8"}
+RELEASED = {"0.1.0.txt": "8200d32d33b814e8", "0.2.0.txt": "08f849b0de0ae3e6"}
 
 
 def read(name):
