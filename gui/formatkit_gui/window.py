@@ -247,9 +247,10 @@ class Window(QMainWindow):
         self.pages.append(page)
         self._stack.addWidget(page)
         index = self.tabs.addTab(printable(page.title).replace("&", "&&"))
-        self.tabs.setTabButton(
-            index, QTabBar.ButtonPosition.RightSide, close_button(page.title, partial(self.close_page, page))
-        )
+        close = close_button(page.title, partial(self.close_page, page))
+        # Before PySide 6.9, setTabButton leaves the button to Python, which would free it.
+        close.setParent(self.tabs)
+        self.tabs.setTabButton(index, QTabBar.ButtonPosition.RightSide, close)
         self.tabs.setTabToolTip(index, tip(page.session.request.location if isinstance(page, Workspace) else ""))
         self.tabs.setCurrentIndex(index)
 
