@@ -108,6 +108,6 @@ from .model.views import SummaryLine as SummaryLine
 from .progress import Progress as Progress
 from .sample import sample_path as sample_path
 from .sources.linux import signal_name as signal_name
+from .sources.snapshot_source import NamedRange as NamedRange
 
 __version__: str
-from .sources.snapshot_source import NamedRange as NamedRange

@@ -48,6 +48,13 @@ def words_of(data: bytes, endian: Endian, word_size: int) -> array[int]:
     return words
 
 
+def positions_among(values: NDArray[Any], wanted: NDArray[Any]) -> NDArray[np.intp]:
+    """Where the values are among `wanted`, which is sorted and not empty. Few are, so their bounds sieve first."""
+    near = np.flatnonzero((values >= wanted[0]) & (values <= wanted[-1]))
+    found: NDArray[np.intp] = near[wanted[np.searchsorted(wanted, values[near])] == values[near]]
+    return found
+
+
 def gather(
     store: PageStore,
     addresses: ArrayLike,

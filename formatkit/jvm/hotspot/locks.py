@@ -15,6 +15,7 @@ from formatkit.jvm.hotspot.threads import THREAD_CLASS, JvmThread, all_threads
 from formatkit.jvm.hotspot.vm import Vm
 from formatkit.jvm.vm import cached
 from formatkit.lazy import numpy as np
+from formatkit.memory.bulk import positions_among
 from formatkit.model.finding import Finding
 from formatkit.sources.snapshot_source import SnapshotSource, first_undumped
 
@@ -236,7 +237,6 @@ def _references_to(vm: Vm, targets: list[int], damage: Damage) -> Iterator[int]:
             skipped = -chunk.address % dtype.itemsize
             count = max(0, chunk.size - skipped) // dtype.itemsize
             values = chunk.data[skipped : skipped + count * dtype.itemsize].view(dtype)
-            near = np.flatnonzero((values >= stored[0]) & (values <= stored[-1]))
-            hits = near[stored[np.searchsorted(stored, values[near])] == values[near]]
+            hits = positions_among(values, stored)
             yield from (chunk.address + skipped + index * dtype.itemsize for index in hits.tolist())
         done += len(space.used)

@@ -16,7 +16,6 @@ from formatkit.model.objects import Object
 
 CMS_SPACE = "old (CMS)"
 
-
 _ZGC_FILE = "java_heap"
 _CONTINUED = "humongous, continued"
 _SHENANDOAH_STATES = {

@@ -12,6 +12,7 @@ from formatkit.jvm.j9.classes import RamClass, ram_class_addresses, ram_reader
 from formatkit.jvm.j9.primitives import align
 from formatkit.jvm.j9.vm import Vm
 from formatkit.lazy import numpy as np
+from formatkit.memory.bulk import positions_among
 
 HEADER_FLAGS = 0xFF
 """A J9Class is aligned so that the low byte of a pointer to it can hold an object's flags."""
@@ -125,7 +126,5 @@ def _possible_headers(vm: Vm, start: int, stop: int) -> list[int]:
     data = vm.memory.peek(start, stop - start).data
     words = np.frombuffer(data, vm.memory.dtype(f"u{vm.reference_size}"))[:: _ALIGNMENT // vm.reference_size]
     pointers = words & ~words.dtype.type(HEADER_FLAGS)
-    classes = np.array(addresses, np.uint64)
-    near = np.flatnonzero((pointers >= addresses[0]) & (pointers <= addresses[-1]))
-    named = near[classes[np.searchsorted(classes, pointers[near])] == pointers[near]]
+    named = positions_among(pointers, np.array(addresses, np.uint64))
     return [start + _ALIGNMENT * index for index in named.tolist()]
