@@ -165,6 +165,10 @@ class Memory:
         """Look at any range, holes and all. No error is raised and no watchpoint fires."""
         return self._store.peek(address, size)
 
+    def peek_integer(self, address: int, size: int) -> int:
+        """The unsigned integer of `size` bytes, as `peek` sees them: with zeros for those that are absent."""
+        return int.from_bytes(self.peek(address, size).data, self.endian)
+
     def integer(self, address: int, size: int, signed: bool = False) -> int:
         """The integer of `size` bytes."""
         if self.check_alignment or self.check_long_alignment:

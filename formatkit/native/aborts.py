@@ -111,7 +111,7 @@ def _abort_msg_cells(memory: Memory, libc: modules.Module, page_size: int) -> It
 
 def _message(memory: Memory, address: int, page_size: int) -> bytes | None:
     """The text of an abort_msg_s: a size in whole pages, the text that needs that many, and nothing else."""
-    size = int.from_bytes(memory.peek(address, _SIZE_FIELD).data, memory.endian)
+    size = memory.peek_integer(address, _SIZE_FIELD)
     if not 0 < size <= _LARGEST_MESSAGE or size % page_size:
         return None
     text, _, rest = memory.peek(address + _SIZE_FIELD, size - _SIZE_FIELD).data.partition(b"\0")

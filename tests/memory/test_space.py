@@ -222,6 +222,7 @@ def test_a_range_that_was_unreadable_comes_back_with_its_edits():
     memory.mark_unreadable(0x1001, 4)
     memory.mark_unreadable(0x1003, 16)
     assert (memory.peek(0x1000, 3).data, memory.fault(0x1010).reason) == (b"a\0\0", "missing")
+    assert memory.peek_integer(0x1000, 3) == int.from_bytes(b"a\0\0", memory.endian)
     memory.mark_readable(0x1000, 3)
     assert (memory.read(0x1000, 3), memory.has(0x1003)) == (b"abC", False)
     memory.map_bytes(0x1007, b"!")

@@ -160,7 +160,7 @@ def _read_frame(memory: Memory, info: int, context: int, frame: SignalFrame) -> 
         (context + frame.pc_offset, word),
         (context + frame.sp_offset, word),
     ]
-    values = (int.from_bytes(memory.peek(*cell).data, memory.endian) for cell in cells)
+    values = (memory.peek_integer(*cell) for cell in cells)
     if (signal := next(values)) not in FAULT_SIGNALS or not all(memory.has(*cell) for cell in cells):
         return None
     errno, code, address, pc, sp = values

@@ -214,9 +214,9 @@ def _may_start_an_object(vm: Vm, address: int) -> bool:
     if isinstance(vm.input.source, SnapshotSource):
         return True
     memory, cell = vm.memory, oops(vm).klass_cell(address)
-    klass = oops(vm).decode_klass(int.from_bytes(memory.peek(cell.start, len(cell)).data, memory.endian))
-    first_super = memory.peek(klass + vm.layouts.offset("Klass", "_primary_supers[0]"), memory.word_size)
-    return int.from_bytes(first_super.data, memory.endian) == well_known_class(vm, "Object")
+    klass = oops(vm).decode_klass(memory.peek_integer(cell.start, len(cell)))
+    first_super = memory.peek_integer(klass + vm.layouts.offset("Klass", "_primary_supers[0]"), memory.word_size)
+    return first_super == well_known_class(vm, "Object")
 
 
 def _references_to(vm: Vm, targets: list[int], damage: Damage) -> Iterator[int]:

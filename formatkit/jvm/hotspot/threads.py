@@ -227,9 +227,9 @@ def _pointers_to_owner(vm: Vm, sp: int) -> Iterator[int]:
     def is_owner(thread: int) -> bool:
         if not memory.has(thread + base_offset):
             return False
-        base = memory.peek(thread + base_offset, word).data
-        size = memory.peek(thread + size_offset, word).data
-        return 0 < int.from_bytes(base, memory.endian) - sp <= int.from_bytes(size, memory.endian) <= _LARGEST_STACK
+        base = memory.peek_integer(thread + base_offset, word)
+        size = memory.peek_integer(thread + size_offset, word)
+        return 0 < base - sp <= size <= _LARGEST_STACK
 
     for start in (sp - sp % word, max(region.start, region.end - _STACK_SEARCHED)):
         data = memory.peek(start, min(_STACK_SEARCHED, region.end - start)).data

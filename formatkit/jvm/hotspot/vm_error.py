@@ -65,7 +65,7 @@ def _report(vm: Vm, fields: _Fields) -> list[str]:
     """Nothing, unless these are VMError's fields."""
     memory = vm.memory
     # Most candidates are wrong, and a snapshot need not keep those.
-    if int.from_bytes(memory.peek(fields.filename, memory.word_size).data, memory.endian) not in vm.library.addresses:
+    if memory.peek_integer(fields.filename, memory.word_size) not in vm.library.addresses:
         return []
     filename, lineno = _text(vm, memory.word(fields.filename)), memory.i32(fields.lineno)
     if not _SOURCE_FILE.fullmatch(filename) or not 0 < lineno < _LAST_LINE:
@@ -128,7 +128,7 @@ def _instance_fields(vm: Vm) -> Iterator[_Fields]:
         words = words_of(data, memory.endian, word)
         pointers = (each for each in dict.fromkeys(words) if each and not each % word and each not in library)
         for pointer in pointers:
-            id = int.from_bytes(memory.peek(pointer, _ID_SIZE).data, memory.endian)
+            id = memory.peek_integer(pointer, _ID_SIZE)
             if not _INTERNAL_ERROR <= id <= _OOM_MMAP_ERROR:
                 continue
             error = memory.word(start + words.index(pointer) * word)
